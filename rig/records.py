@@ -1,0 +1,44 @@
+"""What flows through the system: frames in, particles out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+POSITION = ("x_um", "y_um", "z_um")
+VELOCITY = ("vx_um_s", "vy_um_s", "vz_um_s")  # per frame where the frames have no times; NaN until known
+ERROR = ("x_error_um", "y_error_um", "z_error_um")  # standard errors
+
+PARTICLE = np.dtype(
+    [
+        ("particle", "<i8"),  # the track's number
+        *((name, "<f4") for name in (*POSITION, *VELOCITY, *ERROR)),
+        ("confidence", "<f4"),  # the chance that this is a real particle
+        ("strength", "<f4"),  # scattered amplitude, as a multiple of the model particle's
+    ]
+)
+
+
+def vectors(particles: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    """Columns of a `PARTICLE` array side by side, as (n, len(names)) float64."""
+    return structured_to_unstructured(particles[list(names)], dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One raw picture. A gap in the numbers is a lost frame."""
+
+    number: int
+    time_s: float | None
+    pixels: np.ndarray  # (rows, columns)
+
+
+@dataclass(frozen=True)
+class Detections:
+    """What the localiser found in one frame."""
+
+    frame: int
+    time_s: float | None
+    particles: np.ndarray  # of dtype PARTICLE
+    explained: float  # the share of the fringes' power that the fit explains; NaN without a fit
+    note: str = ""  # why the frame gave few particles or should not be trusted; empty when all is well
