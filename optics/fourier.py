@@ -1,0 +1,49 @@
+"""Moving between grids through their spectra."""
+
+import scipy.fft
+
+from .arrays import Array, Backend
+
+
+def fast_even(samples: float) -> int:
+    """The next even length that transforms quickly."""
+    return 2 * scipy.fft.next_fast_len(int(-(-samples // 2)), real=True)
+
+
+def resize_wrapped(backend: Backend, array: Array, length: int, axis: int, head: int | None = None) -> Array:
+    """Add zeros to, or cut from, a periodic axis after its first `head` samples.
+
+    By default that is the middle, where an FFT keeps its highest frequencies.
+    """
+    kept = min(length, array.shape[axis])
+    head = (kept + 1) // 2 if head is None else head
+    shape = list(array.shape)
+    shape[axis] = length
+    resized = backend.xp.zeros(shape, array.dtype)
+    source, target = array.swapaxes(0, axis), resized.swapaxes(0, axis)
+    target[:head] = source[:head]
+    target[length - kept + head :] = source[len(source) - kept + head :]
+    return resized
+
+
+def synthesise(backend: Backend, spectrum: Array, cell: tuple[int, ...], corner: tuple[int, ...]) -> Array:
+    """Sum the plane waves of `spectrum` on a finer grid of `cell` samples, over its first `corner` samples only."""
+    columns = backend.ifft(resize_wrapped(backend, spectrum, cell[0], 0), (0,), "forward")[: corner[0]]
+    return backend.ifft(resize_wrapped(backend, columns, cell[1], 1), (1,), "forward")[:, : corner[1]]
+
+
+def analyse(backend: Backend, image: Array, cell: tuple[int, ...], band: tuple[int, ...]) -> Array:
+    """The adjoint of `synthesise`: the lowest `band` bins of the FFT of `image`, padded with zeros to `cell`."""
+    rows = backend.fft(resize_wrapped(backend, image, cell[1], 1, head=image.shape[1]), (1,))
+    rows = resize_wrapped(backend, rows, band[1], 1)
+    columns = backend.fft(resize_wrapped(backend, rows, cell[0], 0, head=image.shape[0]), (0,))
+    return resize_wrapped(backend, columns, band[0], 0)
+
+
+def resample(backend: Backend, image: Array, shape: tuple[int, ...]) -> Array:
+    """The same area on `shape` samples. A cosine transform mirrors the image, so its edges do not ring."""
+    transforms, options = backend.transforms, backend.options
+    for axis in (1, 0):
+        cosines = transforms.dct(image, axis=axis, norm="forward", **options)
+        image = transforms.idct(cosines, n=shape[axis], axis=axis, norm="forward", **options)
+    return image

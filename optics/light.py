@@ -1,0 +1,63 @@
+"""Plane waves in the sample. k is a wave's sideways wavenumber in rad/µm; all lengths are in the medium."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..rig import Rig
+
+STEEPEST_SINE = 0.7  # past 45° a scalar field is a poor model, and cones grow without bound
+
+
+@dataclass(frozen=True)
+class Light:
+    wavenumber: float  # in the medium
+    medium_index: float
+    pupil_k: float  # at the objective's rim, where ρ = 1
+    band_k: float  # the most that the objective, the medium and the pixels all carry
+    pixel_um: float
+    spherical_rad: float
+
+    @classmethod
+    def of(cls, rig: Rig) -> Self:
+        vacuum = 2 * math.pi / rig.optics.wavelength_um
+        wavenumber, pupil_k = vacuum * rig.sample.medium_index, vacuum * rig.optics.numerical_aperture
+        band_k = min(pupil_k, STEEPEST_SINE * wavenumber, math.pi / rig.pixel_um)
+        aberration = rig.optics.spherical_aberration_rad or 0.0
+        return cls(wavenumber, rig.sample.medium_index, pupil_k, band_k, rig.pixel_um, aberration)
+
+    def kz(self, k: np.ndarray | float) -> np.ndarray:
+        # Waves that cannot travel are outside every band; the floor only keeps their arithmetic finite.
+        return np.sqrt(np.maximum(self.wavenumber**2 - np.square(k), 0.01 * self.wavenumber**2))
+
+    def lag(self, k: np.ndarray | float) -> np.ndarray:
+        """Phase gained per µm of depth, relative to the unscattered beam: kz - k, never positive."""
+        return self.kz(k) - self.wavenumber
+
+    def slope(self, k: np.ndarray | float) -> np.ndarray:
+        """Sideways travel per µm of depth."""
+        return k / self.kz(k)
+
+    def transfer(self, k: np.ndarray) -> np.ndarray:
+        """What the objective and the pixels do to a wave inside the band."""
+        pixel_blur = np.sinc(k * self.pixel_um / (2 * math.pi))
+        return pixel_blur * np.exp(1j * self.spherical_rad * (k / self.pupil_k) ** 4)
+
+
+def wavenumbers(samples: int, pitch_um: float) -> np.ndarray:
+    """The k of each bin of an FFT."""
+    return 2 * math.pi * np.fft.fftfreq(samples, pitch_um)
+
+
+def radii(shape: tuple[int, ...], pitch_um: tuple[float, ...]) -> np.ndarray:
+    """|k| of each bin of a 2D FFT."""
+    ky, kx = map(wavenumbers, shape, pitch_um)
+    return np.hypot(ky[:, None], kx)
+
+
+def fade(value: np.ndarray, start: float, end: float) -> np.ndarray:
+    """1 up to `start`, falling smoothly to 0 at `end`."""
+    left = ((end - value) / (end - start)).clip(0, 1)
+    return left * left * (3 - 2 * left)
