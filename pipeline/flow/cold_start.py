@@ -1,0 +1,89 @@
+"""Finding the flow from two frames alone: guess some pairs, grow them, and check on particles held back."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from .flow_map import FlowMap, Steps
+from .matching import Cloud, Pairs, assign, thinned
+from .tracks import Tracks
+
+REACH = 16  # candidates a particle, which reach about 1.5 spacings
+BALLOTS = 400  # particles whose candidates are put to the vote
+MOST_PARTICLES = 2000
+FEW = 12  # too few to vote and to hold some back
+SHEARS = (0.03, 0.25)  # displacement gradients at which to vote: nearly the whole view at once, then close neighbours
+CLEAR = 0.25  # a remoteness so low that no other guess need be tried
+
+
+def find_flow(before_um: np.ndarray, variance: np.ndarray, after: Cloud, interval: float) -> Steps | None:
+    """Steps that sample the flow between two frames, or None if the frames are unrelated."""
+    tracks = Tracks.born(np.arange(len(before_um)), before_um, variance, FlowMap.at_rest())
+    best, least = None, np.inf
+    if len(before_um) >= FEW:
+        rows = thinned(tracks.particle, MOST_PARTICLES)
+        witnesses, others = tracks.take(rows[::4]), tracks.take(np.delete(rows, np.s_[::4]))
+        for row, detection in _guesses(before_um, others.particle, after):
+            steps = _grow(_steps(tracks.take(row), after, detection, interval), others, witnesses, after, interval)
+            predicted_um = _carried(witnesses, steps, interval).xyz_um
+            remoteness = after.remoteness(predicted_um, share=0.6)
+            if remoteness < least and after.remoteness(predicted_um) < 1:
+                best, least = steps, remoteness
+            if least < CLEAR:
+                break
+    if best is not None:
+        return _grow(best, tracks.take(thinned(tracks.particle, MOST_PARTICLES)), tracks, after, interval)
+    if after.remoteness(before_um) >= 1:
+        return None
+    # Slow particles need no flow: each is its nearest neighbour in the next frame.
+    miss_um = after.xyz_um[after.nearest(before_um, 1)[:, 0]] - before_um
+    reach_um2 = np.full_like(before_um, np.quantile((miss_um**2).sum(1), 1 / 3, method="lower"))
+    pairs = _match(tracks._replace(position_variance=variance + reach_um2), after, odds=100)
+    return _steps(tracks.take(pairs.prediction), after, pairs.detection, interval) if len(pairs.detection) else None
+
+
+def _guesses(before_um: np.ndarray, rows: np.ndarray, after: Cloud) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Sets of pairs, of which many may be right. The cheapest comes first."""
+    yield rows, after.nearest(before_um[rows], 1)[:, 0]
+    candidate = after.nearest(before_um, REACH)
+    shift_um = (after.xyz_um[candidate] - before_um[:, None]) * after.scale
+    rows = thinned(rows, BALLOTS)
+    for shear in SHEARS:
+        # True pairs crowd together in the space of place and displacement; chance pairs spread out.
+        votes = np.dstack([np.broadcast_to(shear * before_um[:, None], shift_um.shape), shift_um])
+        tree = KDTree(votes.reshape(-1, 6), balanced_tree=False)
+        loneliness = np.asarray(tree.query(votes[rows], 6, eps=0.5)[0]).sum(2)
+        surest = np.argsort(loneliness.min(1))[: len(rows) * 2 // 3]
+        yield rows[surest], candidate[rows[surest], loneliness[surest].argmin(1)]
+
+
+def _grow(steps: Steps, tracks: Tracks, witnesses: Tracks, after: Cloud, interval: float) -> Steps:
+    """Fit the flow to the steps and match by that flow, in turn, for as long as the evidence rises."""
+    most = 0.0
+    for attempt in range(20):
+        pairs = _match(_carried(tracks, steps, interval), after, odds=0.5)
+        if pairs.evidence.sum() <= 1.02 * most:
+            break
+        most = pairs.evidence.sum()
+        steps = _steps(tracks.take(pairs.prediction), after, pairs.detection, interval)
+        if attempt == 4 and after.remoteness(_carried(witnesses, steps, interval).xyz_um, share=0.15) >= 1:
+            break
+    return steps
+
+
+def _carried(tracks: Tracks, steps: Steps, interval: float) -> Tracks:
+    flow = FlowMap(steps)
+    afloat = Tracks.born(tracks.particle, tracks.seen_um, tracks.seen_variance, flow)
+    return afloat.advanced(interval, flow, np.zeros(3), np.zeros(3))[0]
+
+
+def _match(tracks: Tracks, after: Cloud, odds: float) -> Pairs:
+    odds_each = np.full(len(tracks.particle), odds)
+    return assign(after.candidates(tracks.xyz_um, tracks.position_variance, odds_each, len(after.xyz_um)))
+
+
+def _steps(tracks: Tracks, after: Cloud, detection: np.ndarray, interval: float) -> Steps:
+    return Steps.between(
+        tracks.seen_um, tracks.seen_variance, after.xyz_um[detection], after.variance[detection], interval
+    )

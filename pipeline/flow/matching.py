@@ -1,0 +1,93 @@
+"""Which detection is which prediction, and whether the two sets have anything to do with each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial import KDTree
+
+LEAST_VIEW_UM = 100.0  # a few particles do not show how large the view is
+CANDIDATES = 3
+FREEDOM = 4  # of Student's t: real misses have longer tails than stated errors allow
+LOG_PEAK = -2.5917  # of that density in three dimensions, at unit scale
+
+
+class Pairs(NamedTuple):
+    prediction: np.ndarray
+    detection: np.ndarray
+    evidence: np.ndarray  # log odds against the detection being another particle
+
+
+class Cloud:
+    """One frame's detections, ready to be searched."""
+
+    def __init__(self, xyz_um: np.ndarray, variance: np.ndarray, step_variance: np.ndarray | float) -> None:
+        self.xyz_um, self.variance = xyz_um, variance
+        sigma_um = np.sqrt(2 * np.median(thinned(variance, 64), axis=0) + step_variance)
+        self.scale = sigma_um.min() / sigma_um  # makes a typical miss round
+        self.tree = KDTree(xyz_um * self.scale, balanced_tree=False, compact_nodes=False)
+        extent_um = (self.tree.maxes - self.tree.mins) / self.scale
+        least_um = LEAST_VIEW_UM / np.array([1, 1, len(xyz_um)])  # many particles at one depth do show a thin cell
+        self.extent_um = np.maximum(extent_um, np.maximum(least_um, 5 * sigma_um))
+
+    def spacing_um(self, count: float) -> float:
+        """How far apart that many particles would lie in the view."""
+        return float(max(np.cbrt(self.extent_um.prod() / count), np.sqrt(self.extent_um[:2].prod() / count)))
+
+    def nearest(self, xyz_um: np.ndarray, count: int) -> np.ndarray:
+        """Rows of the nearest detections, (n, count) or narrower."""
+        count = min(count, len(self.xyz_um))
+        return np.reshape(self.tree.query(xyz_um * self.scale, count)[1], (len(xyz_um), count))
+
+    def candidates(self, xyz_um: np.ndarray, variance: np.ndarray, odds: np.ndarray, strangers: float) -> Pairs:
+        """Pairs that are likelier than the detection being one of `strangers` particles that nobody predicted."""
+        log_prior = np.log(odds * self.extent_um.prod() / strangers) + LOG_PEAK
+        reach_um = 0.6 * self.spacing_um(len(self.xyz_um) * self.scale.prod() ** -1)
+        reach_um = max(reach_um, 4 * np.sqrt(np.median(thinned(variance, 64) * self.scale**2, axis=0).max()))
+        rows = np.asarray(self.tree.query(xyz_um * self.scale, CANDIDATES, distance_upper_bound=reach_um)[1])
+        prediction, rank = np.nonzero(rows < len(self.xyz_um))
+        detection = rows[prediction, rank]
+        spread = variance.take(prediction, 0) + self.variance.take(detection, 0)
+        miss = ((xyz_um.take(prediction, 0) - self.xyz_um.take(detection, 0)) ** 2 / spread) @ np.ones(3)
+        log_volume = np.log(spread[:, 0] * spread[:, 1] * spread[:, 2]) / 2
+        evidence = log_prior[prediction] - log_volume - (FREEDOM + 3) / 2 * np.log1p(miss / FREEDOM)
+        likely = evidence > 0
+        return Pairs(prediction[likely], detection[likely], evidence[likely])
+
+    def remoteness(self, xyz_um: np.ndarray, share: float = 1 / 3) -> float:
+        """How far the best `share` of predictions lie from a detection: under 1 if chance cannot explain it.
+
+        Chance is measured, not assumed, so that it holds for clumps and layers: decoys are the same
+        predictions moved sideways by one spacing.
+        """
+        share *= min(1, len(self.xyz_um) / len(xyz_um))
+        some_um = thinned(xyz_um, round(50 / share))
+        aside_um = self.spacing_um(len(self.xyz_um)) * np.array([[0, 0, 0], [0.8, 0.6, 0], [-0.6, -0.8, 0]])
+        distance = np.asarray(self.tree.query((some_um + aside_um[:, None]) * self.scale)[0])
+        rank = int(share * len(some_um))
+        true, *decoys = np.partition(distance, rank, axis=1)[:, rank]
+        limit = 0.55 - 0.4 / np.sqrt(rank + 1)  # fewer witnesses must agree better
+        return float(true / (limit * np.mean(decoys) + 1e-9))
+
+
+def assign(pairs: Pairs) -> Pairs:
+    """The one-to-one choice of pairs with the most evidence in all."""
+    prediction, detection, evidence = pairs
+    chosen = (np.bincount(prediction)[prediction] == 1) & (np.bincount(detection)[detection] == 1)
+    contested = np.flatnonzero(~chosen)
+    if len(contested):
+        row, column = (np.unique(side[contested], return_inverse=True)[1] for side in (prediction, detection))
+        rows, columns = row.max() + 1, column.max() + 1
+        # Each prediction also gets a column of its own, which stands for staying unmatched.
+        # Whole-number costs keep the solver from cycling on rounding errors.
+        spare = np.arange(rows)
+        cost = np.ceil(100 * (evidence.max() + 1 - np.append(evidence[contested], np.zeros(rows))))
+        graph = csr_array((cost, (np.append(row, spare), np.append(column, columns + spare))))
+        chosen[contested] = min_weight_full_bipartite_matching(graph)[1][row] == column
+    return Pairs(prediction[chosen], detection[chosen], evidence[chosen])
+
+
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of the rows, evenly spread."""
+    return rows[:: max(1, -(-len(rows) // most))]
