@@ -21,6 +21,9 @@ class Steps(NamedTuple):
     ) -> Self:
         return cls((start_um + end_um) / 2, (end_um - start_um) / time, (start_variance + end_variance) / time**2)
 
+    def take(self, rows: np.ndarray) -> Self:
+        return self._make(column.take(rows, 0) for column in self)
+
 
 class LocalFlow(NamedTuple):
     velocity: np.ndarray  # (n, 3)
@@ -33,7 +36,7 @@ class FlowMap:
 
     def __init__(self, steps: Steps) -> None:
         count = len(steps.velocity)
-        levels = max(0, int(np.log2(count / LEAST_PER_BOX)))
+        levels = max(0, int(np.log2(count / max(LEAST_PER_BOX, 0.45 * np.sqrt(count)))))
         kept = np.linspace(0, count - 1, count >> levels << levels).astype(int)
         boxes = np.hstack(steps)[kept][None]
         self._cuts: list[tuple[np.ndarray, np.ndarray]] = []
@@ -52,53 +55,73 @@ class FlowMap:
         for axis, cut_um in self._cuts:
             box = 2 * box + (flat[rows + axis[box]] >= cut_um[box])
         offset_um, gradient = xyz_um - self._centre_um.take(box, 0), self._gradient.take(box, 0)
-        leverage = np.einsum("ni,ni->n", offset_um**2, self._leverage_per_um2.take(box, 0))
+        leverage = np.einsum("ni,ni->n", offset_um, along(self._leverage_per_um2.take(box, 0), offset_um))
         variance = self._variance.take(box, 0) + leverage[:, None] * self._scatter.take(box, 0)
         return LocalFlow(self._velocity.take(box, 0) + along(gradient, offset_um), gradient, variance)
 
     def _halve(self, boxes: np.ndarray) -> np.ndarray:
-        """Cut each box at its median, across the axis along which the velocity changes most."""
+        """Cut each box at its median: across the axis along which the velocity changes most, else the longest."""
         count, size, columns = boxes.shape
         some = boxes[:, :: max(1, size // 128)]
-        position = _standardised(some[..., :3])
-        trust = _trust(some[..., 6:])[..., None]
-        velocity = trust * (some[..., 3:6] - (trust * some[..., 3:6]).sum(1, keepdims=True))
-        change = sum(((shape.mT @ velocity) ** 2).sum(2) for shape in (position, _standardised(position**2)))
-        axis, rows = np.argmax(change, axis=1), np.arange(count)
+        xyz_um, velocity, noise = some[..., :3], some[..., 3:6], some[..., 6:]
+        trust = _trust(noise)
+        position, width_um = _standardised(xyz_um)
+        excess = trust[..., None] * (velocity - _mean(trust, velocity))
+        change = sum(((shape.mT @ excess) ** 2).sum(2) for shape in (position, _standardised(position**2)[0]))
+        by_chance = 2 * np.einsum("bni,bn->b", noise, trust**2)[:, None]
+        axis = np.argmax(change + 4 * by_chance * (width_um / width_um.max(2, keepdims=True))[:, 0], axis=1)
+        rows = np.arange(count)
         along_um = boxes[rows, :, axis]
         order = np.argpartition(along_um, size // 2, axis=1)
         self._cuts.append((axis, along_um[rows, order[:, size // 2]]))
         return boxes.reshape(-1, columns).take(order + size * rows[:, None], 0).reshape(2 * count, size // 2, columns)
 
     def _fit(self, xyz_um: np.ndarray, velocity: np.ndarray, noise: np.ndarray) -> None:
-        """Ridge regression in each box, reweighted so that wrong links and stuck beads drop out."""
+        """Regression in each box, reweighted so that wrong links drop out."""
         trust = _trust(noise)
-        least = _mean(trust, noise)
         residual = velocity - np.median(velocity, axis=1, keepdims=True)
-        for _ in range(4):
-            misfit = (residual**2 @ np.ones(3)) * trust
-            typical = np.median(misfit, axis=1, keepdims=True) + (least.sum(2) + TINY) / trust.shape[1] / 4
-            weight = trust / (1 + (misfit / (6 * typical)) ** 2)
-            weight /= weight.sum(1, keepdims=True)
-            samples = 1 / (weight**2).sum(1)[:, None, None]
-            centre_um, mean = _mean(weight, xyz_um), _mean(weight, velocity)
-            offset_um, excess = xyz_um - centre_um, velocity - mean
-            weighted = (offset_um * weight[..., None]).mT
-            moments = weighted @ offset_um
-            # Gradients shrink to nothing where the velocities differ by no more than their noise.
-            unexplained = least.sum(2, keepdims=True) + _mean(weight, residual**2).sum(2, keepdims=True) / samples
-            ridge = unexplained / (_mean(weight, excess**2).sum(2, keepdims=True) + TINY) / samples
-            width_um2 = np.einsum("bii->bi", moments)[:, None] + 1
-            stiffness = moments + np.eye(3) * (np.minimum(ridge, 1e6) * width_um2 + 1 / samples)
-            gradient = np.linalg.solve(stiffness, weighted @ excess)
-            residual = excess - offset_um @ gradient
-            freedom = np.maximum(1 - 4 / samples, 0.25)
-            scatter = _mean(weight, residual**2) / freedom
-            noise_level = _mean(weight, noise)
-            self._centre_um, self._velocity, self._gradient = centre_um[:, 0], mean[:, 0], gradient
-            self._scatter = np.maximum(scatter, noise_level)[:, 0]
-            self._variance = np.maximum(scatter - noise_level, 0)[:, 0] + self._scatter / samples[:, 0]
-            self._leverage_per_um2 = (1 / (width_um2 * samples))[:, 0]
+        for _ in range(3):
+            residual = _regression(xyz_um, velocity, _robust(trust, residual, noise)).residual
+        weight = _robust(trust, residual, noise)
+        fit, noise = _regression(xyz_um, velocity, weight), _mean(weight, noise)
+        scatter = np.maximum(_mean(weight, fit.residual**2) / np.maximum(1 - 4 / fit.samples, 0.25), noise)
+        self._leverage_per_um2 = fit.inverse / fit.samples
+        # A gradient that is only noise would steer fast particles off course. Keep it as far as it stands out
+        # clearly in its own box, or faintly in all.
+        significance = fit.gradient**2 / (np.einsum("bii->bi", self._leverage_per_um2)[..., None] * scatter)
+        signal = np.maximum(np.minimum(significance, 16).mean(0) - 1.5, np.maximum(significance - 9, 0))
+        self._gradient = fit.gradient * signal / (1 + signal)
+        self._centre_um, self._velocity = fit.centre_um[:, 0], fit.velocity[:, 0]
+        self._scatter = scatter[:, 0]
+        self._variance = (scatter - noise + scatter / fit.samples)[:, 0]
+
+
+class _Fit(NamedTuple):
+    centre_um: np.ndarray  # (boxes, 1, 3)
+    velocity: np.ndarray  # (boxes, 1, 3)
+    gradient: np.ndarray  # (boxes, 3, 3)
+    inverse: np.ndarray  # (boxes, 3, 3), of the positions' covariance
+    samples: np.ndarray  # (boxes, 1, 1), how many the weights are worth
+    residual: np.ndarray  # (boxes, size, 3)
+
+
+def _regression(xyz_um: np.ndarray, velocity: np.ndarray, weight: np.ndarray) -> _Fit:
+    samples = 1 / (weight**2).sum(1)[:, None, None]
+    centre_um, mean = _mean(weight, xyz_um), _mean(weight, velocity)
+    offset_um, excess = xyz_um - centre_um, velocity - mean
+    weighted = (offset_um * weight[..., None]).mT
+    moments_um2 = weighted @ offset_um
+    # The ridge keeps a box solvable whose steps are too few, or lie in a plane or on a line.
+    ridge_um2 = np.eye(3) * (moments_um2 / samples**3 + 1 / samples)
+    inverse = np.linalg.inv(moments_um2 + ridge_um2)
+    gradient = inverse @ (weighted @ excess)
+    return _Fit(centre_um, mean, gradient, inverse, samples, excess - offset_um @ gradient)
+
+
+def _robust(trust: np.ndarray, residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    misfit = (residual**2 @ np.ones(3)) / (noise @ np.ones(3))
+    weight = trust / (1 + (misfit / (6 * np.median(misfit, axis=1, keepdims=True) + 1.5)) ** 2)
+    return weight / weight.sum(1, keepdims=True)
 
 
 def along(gradient: np.ndarray, offset_um: np.ndarray) -> np.ndarray:
@@ -116,7 +139,9 @@ def _trust(noise: np.ndarray) -> np.ndarray:
     return trust / trust.sum(1, keepdims=True)
 
 
-def _standardised(values: np.ndarray) -> np.ndarray:
+def _standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values with no mean and unit spread in each box, and the spread that they had."""
     even = np.full(values.shape[:2], 1 / values.shape[1])
     centred = values - _mean(even, values)
-    return centred / np.sqrt(_mean(even, centred**2) + TINY)
+    spread = np.sqrt(_mean(even, centred**2) + TINY)
+    return centred / spread, spread

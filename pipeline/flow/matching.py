@@ -7,10 +7,16 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
+from .tracks import Tracks
+
 LEAST_VIEW_UM = 100.0  # a few particles do not show how large the view is
 CANDIDATES = 3
 FREEDOM = 4  # of Student's t: real misses have longer tails than stated errors allow
 LOG_PEAK = -2.5917  # of that density in three dimensions, at unit scale
+SEEN_ODDS = 5.0  # that a track is seen again; each miss divides them by five
+STRAY_ODDS = 0.05  # that a new track ignores the flow, as a stuck bead does
+STRAY_REACH = 0.03  # its step, in spacings of the detections that no track explains
+TYPICAL_STEP_UM = 0.3  # weighs depth against the sideways axes until the diffusion is known
 
 
 class Pairs(NamedTuple):
@@ -19,12 +25,16 @@ class Pairs(NamedTuple):
     evidence: np.ndarray  # log odds against the detection being another particle
 
 
+NO_PAIRS = Pairs(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
+
+
 class Cloud:
     """One frame's detections, ready to be searched."""
 
-    def __init__(self, xyz_um: np.ndarray, variance: np.ndarray, step_variance: np.ndarray | float) -> None:
+    def __init__(self, xyz_um: np.ndarray, variance: np.ndarray, step_variance: np.ndarray | None) -> None:
         self.xyz_um, self.variance = xyz_um, variance
-        sigma_um = np.sqrt(2 * np.median(thinned(variance, 64), axis=0) + step_variance)
+        error_variance = 2 * np.median(thinned(variance, 64), axis=0)
+        sigma_um = np.sqrt(error_variance + (TYPICAL_STEP_UM**2 if step_variance is None else step_variance))
         self.scale = sigma_um.min() / sigma_um  # makes a typical miss round
         self.tree = KDTree(xyz_um * self.scale, balanced_tree=False, compact_nodes=False)
         extent_um = (self.tree.maxes - self.tree.mins) / self.scale
@@ -43,7 +53,7 @@ class Cloud:
     def candidates(self, xyz_um: np.ndarray, variance: np.ndarray, odds: np.ndarray, strangers: float) -> Pairs:
         """Pairs that are likelier than the detection being one of `strangers` particles that nobody predicted."""
         log_prior = np.log(odds * self.extent_um.prod() / strangers) + LOG_PEAK
-        reach_um = 0.6 * self.spacing_um(len(self.xyz_um) * self.scale.prod() ** -1)
+        reach_um = 0.6 * self.spacing_um(len(self.xyz_um) / self.scale.prod())
         reach_um = max(reach_um, 4 * np.sqrt(np.median(thinned(variance, 64) * self.scale**2, axis=0).max()))
         rows = np.asarray(self.tree.query(xyz_um * self.scale, CANDIDATES, distance_upper_bound=reach_um)[1])
         prediction, rank = np.nonzero(rows < len(self.xyz_um))
@@ -71,6 +81,24 @@ class Cloud:
         return float(true / (limit * np.mean(decoys) + 1e-9))
 
 
+def match_tracks(tracks: Tracks, cloud: Cloud, strangers: float) -> Pairs:
+    """Pair predicted tracks with detections, of which about `strangers` are expected to be new."""
+    if not len(tracks.particle) or cloud.remoteness(tracks.xyz_um) >= 1:
+        return NO_PAIRS
+    odds = SEEN_ODDS / 5 ** np.floor(tracks.misses)
+    pairs = assign(cloud.candidates(tracks.xyz_um, tracks.position_variance, odds, strangers))
+    # New tracks that the flow did not place get a second chance near where they were.
+    unplaced, free = others(pairs.prediction, len(odds)), others(pairs.detection, len(cloud.xyz_um))
+    strays = unplaced[(tracks.links[unplaced] == 0) & (tracks.misses[unplaced] < 1)]
+    if not (len(strays) and len(free)):
+        return pairs
+    reach = tracks.seen_variance[strays] + (STRAY_REACH * cloud.spacing_um(len(free))) ** 2
+    more = cloud.candidates(tracks.seen_um[strays], reach, np.full(len(strays), STRAY_ODDS), len(free))
+    unclaimed = np.isin(more.detection, free, kind="table")
+    more = assign(Pairs(strays[more.prediction[unclaimed]], more.detection[unclaimed], more.evidence[unclaimed]))
+    return Pairs._make(map(np.concatenate, zip(pairs, more, strict=True)))
+
+
 def assign(pairs: Pairs) -> Pairs:
     """The one-to-one choice of pairs with the most evidence in all."""
     prediction, detection, evidence = pairs
@@ -91,3 +119,8 @@ def assign(pairs: Pairs) -> Pairs:
 def thinned(rows: np.ndarray, most: int) -> np.ndarray:
     """At most `most` of the rows, evenly spread."""
     return rows[:: max(1, -(-len(rows) // most))]
+
+
+def others(rows: np.ndarray, count: int) -> np.ndarray:
+    """The rows below `count` that are not among `rows`."""
+    return np.flatnonzero(np.bincount(rows, minlength=count) == 0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .flow_map import FlowMap, along
 
+MOST_MISSES = 3  # that a track may bridge; one with no link yet may bridge one
 RENEWAL = 0.2  # the share of a particle's slip against the flow that is new each step
 SURPRISE = 9  # a squared miss of more variances than this is a change of velocity, not a Brownian step
 
@@ -46,6 +47,11 @@ class Tracks(NamedTuple):
     def take(self, rows: np.ndarray) -> Self:
         return self._make(column.take(rows, 0) for column in self)
 
+    def missed(self, frames: float) -> Self:
+        """The tracks that outlive going unseen for that much longer."""
+        misses = self.misses + frames
+        return self._replace(misses=misses).take(np.flatnonzero(misses <= np.where(self.links > 0, MOST_MISSES, 1)))
+
     def advanced(
         self, interval: float, flow: FlowMap, diffusion: np.ndarray, unrest: np.ndarray
     ) -> tuple[Self, np.ndarray]:
@@ -56,7 +62,7 @@ class Tracks(NamedTuple):
         local = flow.near(self.xyz_um, self.xyz_um + self.velocity * (interval / 2))
         # Pool with the neighbours, unless the track has shown that it moves otherwise.
         slip = self.velocity - local.velocity
-        pull = self.velocity_variance / (2 * (self.velocity_variance + local.variance + slip**2))
+        pull = self.velocity_variance / (self.velocity_variance + local.variance + slip**2 / SURPRISE)
         slip *= 1 - pull
         velocity = local.velocity + slip
         # The implicit midpoint rule, which keeps a particle on its circle in a vortex.
