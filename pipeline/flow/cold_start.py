@@ -12,35 +12,42 @@ from .tracks import Tracks
 REACH = 16  # candidates a particle, which reach about 1.5 spacings
 BALLOTS = 400  # particles whose candidates are put to the vote
 MOST_PARTICLES = 2000
-FEW = 12  # too few to vote and to hold some back
+FEW = 20  # too few to vote and to hold some back
 SHEARS = (0.03, 0.25)  # displacement gradients at which to vote: nearly the whole view at once, then close neighbours
-CLEAR = 0.25  # a remoteness so low that no other guess need be tried
+CLEAR = 0.85  # a guess that places this share of the witnesses is not worth bettering
 
 
 def find_flow(before_um: np.ndarray, variance: np.ndarray, after: Cloud, interval: float) -> Steps | None:
     """Steps that sample the flow between two frames, or None if the frames are unrelated."""
     tracks = Tracks.born(np.arange(len(before_um)), before_um, variance, FlowMap.at_rest())
-    best, least = None, np.inf
-    if len(before_um) >= FEW:
-        rows = thinned(tracks.particle, MOST_PARTICLES)
-        witnesses, others = tracks.take(rows[::4]), tracks.take(np.delete(rows, np.s_[::4]))
-        for row, detection in _guesses(before_um, others.particle, after):
-            steps = _grow(_steps(tracks.take(row), after, detection, interval), others, witnesses, after, interval)
-            predicted_um = _carried(witnesses, steps, interval).xyz_um
-            remoteness = after.remoteness(predicted_um, share=0.6)
-            if remoteness < least and after.remoteness(predicted_um) < 1:
-                best, least = steps, remoteness
-            if least < CLEAR:
-                break
-    if best is not None:
-        return _grow(best, tracks.take(thinned(tracks.particle, MOST_PARTICLES)), tracks, after, interval)
+    nearest = after.nearest(before_um, 1)[:, 0]
+    miss_um2 = (after.xyz_um[nearest] - before_um) ** 2
+    # Stuck beads agree so well with each other that they would win any vote.
+    moving = tracks.take(np.flatnonzero((miss_um2 > 9 * (variance + after.variance[nearest])).any(1)))
+    if len(moving.particle) >= FEW and (steps := _flow_of(moving, after, interval)):
+        return steps
     if after.remoteness(before_um) >= 1:
         return None
-    # Slow particles need no flow: each is its nearest neighbour in the next frame.
-    miss_um = after.xyz_um[after.nearest(before_um, 1)[:, 0]] - before_um
-    reach_um2 = np.full_like(before_um, np.quantile((miss_um**2).sum(1), 1 / 3, method="lower"))
+    # Slow particles need no flow: each is its own nearest neighbour in the next frame.
+    reach_um2 = np.quantile(miss_um2.sum(1), 1 / 3, method="higher")
     pairs = _match(tracks._replace(position_variance=variance + reach_um2), after, odds=100)
     return _steps(tracks.take(pairs.prediction), after, pairs.detection, interval) if len(pairs.detection) else None
+
+
+def _flow_of(tracks: Tracks, after: Cloud, interval: float) -> Steps | None:
+    rows = thinned(np.arange(len(tracks.particle)), MOST_PARTICLES)
+    witnesses, guides = tracks.take(rows[::4]), np.delete(rows, np.s_[::4])
+    best, most = None, 0.0
+    for row, detection in _guesses(tracks.seen_um, guides, after):
+        guess = _steps(tracks.take(row), after, detection, interval)
+        steps = _grow(guess, tracks.take(guides), witnesses, after, interval)
+        predicted = _carried(witnesses, steps, interval)
+        placed = _match(predicted, after)
+        if placed.evidence.sum() > most and after.remoteness(predicted.xyz_um) < 1:
+            best, most = steps, placed.evidence.sum()
+            if len(placed.detection) >= CLEAR * len(witnesses.particle):
+                break
+    return best and _grow(best, tracks.take(rows), witnesses, after, interval)
 
 
 def _guesses(before_um: np.ndarray, rows: np.ndarray, after: Cloud) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -62,7 +69,7 @@ def _grow(steps: Steps, tracks: Tracks, witnesses: Tracks, after: Cloud, interva
     """Fit the flow to the steps and match by that flow, in turn, for as long as the evidence rises."""
     most = 0.0
     for attempt in range(20):
-        pairs = _match(_carried(tracks, steps, interval), after, odds=0.5)
+        pairs = _match(_carried(tracks, steps, interval), after)
         if pairs.evidence.sum() <= 1.02 * most:
             break
         most = pairs.evidence.sum()
@@ -78,7 +85,7 @@ def _carried(tracks: Tracks, steps: Steps, interval: float) -> Tracks:
     return afloat.advanced(interval, flow, np.zeros(3), np.zeros(3))[0]
 
 
-def _match(tracks: Tracks, after: Cloud, odds: float) -> Pairs:
+def _match(tracks: Tracks, after: Cloud, odds: float = 0.5) -> Pairs:
     odds_each = np.full(len(tracks.particle), odds)
     return assign(after.candidates(tracks.xyz_um, tracks.position_variance, odds_each, len(after.xyz_um)))
 

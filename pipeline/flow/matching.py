@@ -83,20 +83,19 @@ class Cloud:
 
 def match_tracks(tracks: Tracks, cloud: Cloud, strangers: float) -> Pairs:
     """Pair predicted tracks with detections, of which about `strangers` are expected to be new."""
-    if not len(tracks.particle) or cloud.remoteness(tracks.xyz_um) >= 1:
-        return NO_PAIRS
-    odds = SEEN_ODDS / 5 ** np.floor(tracks.misses)
-    pairs = assign(cloud.candidates(tracks.xyz_um, tracks.position_variance, odds, strangers))
-    # New tracks that the flow did not place get a second chance near where they were.
-    unplaced, free = others(pairs.prediction, len(odds)), others(pairs.detection, len(cloud.xyz_um))
-    strays = unplaced[(tracks.links[unplaced] == 0) & (tracks.misses[unplaced] < 1)]
-    if not (len(strays) and len(free)):
-        return pairs
-    reach = tracks.seen_variance[strays] + (STRAY_REACH * cloud.spacing_um(len(free))) ** 2
-    more = cloud.candidates(tracks.seen_um[strays], reach, np.full(len(strays), STRAY_ODDS), len(free))
-    unclaimed = np.isin(more.detection, free, kind="table")
-    more = assign(Pairs(strays[more.prediction[unclaimed]], more.detection[unclaimed], more.evidence[unclaimed]))
-    return Pairs._make(map(np.concatenate, zip(pairs, more, strict=True)))
+    # A new track has two more chances, where it was: it may be stuck, or go its own way.
+    new = np.flatnonzero((tracks.links == 0) & (tracks.misses < 1))
+    seen_um, seen_variance = tracks.seen_um[new], tracks.seen_variance[new]
+    stray_variance = seen_variance + (STRAY_REACH * cloud.spacing_um(strangers)) ** 2
+    hypothesis, detection, evidence = cloud.candidates(
+        np.concatenate([tracks.xyz_um, seen_um, seen_um]),
+        np.concatenate([tracks.position_variance, seen_variance, stray_variance]),
+        np.append(SEEN_ODDS / 5 ** np.floor(tracks.misses), np.full(2 * len(new), STRAY_ODDS)),
+        strangers,
+    )
+    track = np.concatenate([np.arange(len(tracks.particle)), new, new])[hypothesis]
+    pair, same = np.unique(track * len(cloud.xyz_um) + detection, return_inverse=True)
+    return assign(Pairs(*np.divmod(pair, len(cloud.xyz_um)), np.log(np.bincount(same, np.exp(evidence), len(pair)))))
 
 
 def assign(pairs: Pairs) -> Pairs:

@@ -44,8 +44,10 @@ class Motion:
         slip[tracks.misses > 0] = np.nan  # a step that bridges a miss took longer than `interval`
 
         # From one step to the next, slip changes by two Brownian steps and three localisation errors.
+        # Beads that do not move at all say nothing about those that do.
         noise = steps.noise + self.diffusion / interval
-        excess = _excess(slip - tracks.slip, 2 * noise + steps.noise) * interval / 2
+        resting = (steps.velocity**2 + tracks.velocity**2) @ LATERAL < 3 * steps.noise @ LATERAL
+        excess = _excess(np.where(resting[:, None], np.nan, slip - tracks.slip), 2 * noise + steps.noise) * interval / 2
         self.diffusion = np.maximum(
             self.diffusion + excess, np.maximum(self.diffusion / 4, LEAST_STEP_UM**2 / interval)
         )

@@ -41,7 +41,7 @@ class Tracker:
         self._time = np.nan
         self._interval = 1.0
         self._unseen_time = 0.0  # since the last frame that held particles
-        self._linked_share = 1.0  # of a frame's particles, lately
+        self._linked_share = 0.9  # of a frame's particles, lately
         self._next_particle = 0
 
     def predict(self, time: float) -> Prediction:
@@ -95,7 +95,8 @@ class Tracker:
     def _match(self, forecast: Forecast, cloud: Cloud) -> tuple[Forecast, Pairs]:
         """Match by the flow known so far. If that links unusually few, look for the flow afresh."""
         strangers = max(0.02, 1 - self._linked_share) * len(cloud.xyz_um)
-        pairs = match_tracks(forecast.tracks, cloud, strangers) if self._motion else NO_PAIRS
+        related = self._motion and len(forecast.tracks.particle) and cloud.remoteness(forecast.tracks.xyz_um) < 1
+        pairs = match_tracks(forecast.tracks, cloud, strangers) if related else NO_PAIRS
         recent = np.flatnonzero(self._tracks.misses < 1)
         possible = min(len(recent), len(cloud.xyz_um))
         if len(pairs.detection) < max(0.3, 0.7 * self._linked_share) * possible:
