@@ -36,7 +36,7 @@ class Cloud:
         error_variance = 2 * np.median(thinned(variance, 64), axis=0)
         sigma_um = np.sqrt(error_variance + (TYPICAL_STEP_UM**2 if step_variance is None else step_variance))
         self.scale = sigma_um.min() / sigma_um  # makes a typical miss round
-        self.tree = KDTree(xyz_um * self.scale, balanced_tree=False, compact_nodes=False)
+        self.tree = KDTree(xyz_um * self.scale, leafsize=32, balanced_tree=False, compact_nodes=False)
         extent_um = (self.tree.maxes - self.tree.mins) / self.scale
         least_um = LEAST_VIEW_UM / np.array([1, 1, len(xyz_um)])  # many particles at one depth do show a thin cell
         self.extent_um = np.maximum(extent_um, np.maximum(least_um, 5 * sigma_um))
@@ -53,7 +53,7 @@ class Cloud:
     def candidates(self, xyz_um: np.ndarray, variance: np.ndarray, odds: np.ndarray, strangers: float) -> Pairs:
         """Pairs that are likelier than the detection being one of `strangers` particles that nobody predicted."""
         log_prior = np.log(odds * self.extent_um.prod() / strangers) + LOG_PEAK
-        reach_um = 0.6 * self.spacing_um(len(self.xyz_um) / self.scale.prod())
+        reach_um = 0.55 * self.spacing_um(len(self.xyz_um) / self.scale.prod())
         reach_um = max(reach_um, 4 * np.sqrt(np.median(thinned(variance, 64) * self.scale**2, axis=0).max()))
         rows = np.asarray(self.tree.query(xyz_um * self.scale, CANDIDATES, distance_upper_bound=reach_um)[1])
         prediction, rank = np.nonzero(rows < len(self.xyz_um))
@@ -101,8 +101,9 @@ def match_tracks(tracks: Tracks, cloud: Cloud, strangers: float) -> Pairs:
 def assign(pairs: Pairs) -> Pairs:
     """The one-to-one choice of pairs with the most evidence in all."""
     prediction, detection, evidence = pairs
-    chosen = (np.bincount(prediction)[prediction] == 1) & (np.bincount(detection)[detection] == 1)
-    contested = np.flatnonzero(~chosen)
+    # A pair that outweighs all its rivals together is in the best choice, which settles nearly all of them.
+    chosen = 3 * evidence > sum(np.bincount(side, evidence)[side] for side in (prediction, detection)) + 1e-9
+    contested = np.flatnonzero(sum(np.bincount(side, chosen)[side] for side in (prediction, detection)) == 0)
     if len(contested):
         row, column = (np.unique(side[contested], return_inverse=True)[1] for side in (prediction, detection))
         rows, columns = row.max() + 1, column.max() + 1

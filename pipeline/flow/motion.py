@@ -11,7 +11,7 @@ from .tracks import Tracks
 
 MEMORY_STEPS = 4096
 MEMORY_FRAMES = 16
-REFIT_FRAMES = 4  # how often a steady flow is fitted again
+REFIT_FRAMES = 8  # how often a steady flow is fitted again
 FIRST_STEP_UM = 0.15  # a Brownian step, until the data give a better one
 LEAST_STEP_UM = 1e-3
 LATERAL = np.array([1.0, 1.0, 0.0])
@@ -62,14 +62,14 @@ class Motion:
         noise = steps.noise @ LATERAL
         stuck = (steps.velocity**2 @ LATERAL < 4 * noise) & (slip**2 @ LATERAL > 12 * noise)
         rows = np.flatnonzero(np.isfinite(slip[:, 0]) & ~stuck)
-        if not len(rows):
+        if not len(rows) or np.isnan(slip[:, 0]).mean() > 0.5:  # after a stray frame, the few single steps are wrong
             return
         some = thinned(rows, 256)
         if _has_changed(steps.take(some), slip[some]):
             self._history.clear()
         self._history.append(steps.take(rows))
         self._frames_unfitted += 1
-        if self._frames_unfitted >= min(REFIT_FRAMES, len(self._history) / 4):
+        if self._frames_unfitted >= min(REFIT_FRAMES, len(self._history) / 2):
             frames = max(1, round(MEMORY_STEPS / len(rows)))
             self.flow = FlowMap(Steps._make(map(np.concatenate, zip(*list(self._history)[-frames:], strict=True))))
             self._frames_unfitted = 0
