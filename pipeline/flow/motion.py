@@ -26,9 +26,12 @@ class Forecast(NamedTuple):
 class Motion:
     def __init__(self, steps: Steps, interval: float) -> None:
         """Start from the steps of one pair of frames."""
-        self.diffusion = np.full(3, FIRST_STEP_UM**2 / interval)  # the variance that position gains in unit time
+        least = FIRST_STEP_UM**2 / interval
+        self.flow = FlowMap(steps._replace(noise=steps.noise + least / interval))
+        # One step cannot tell diffusion from a particle's own velocity, so each gets half of the unexplained rest.
+        rest = np.median(self.flow.near(steps.midpoint_um, steps.midpoint_um).variance, axis=0)
+        self.diffusion = least + rest * interval / 2  # the variance that position gains in unit time
         self._unrest = np.zeros(3)  # and velocity
-        self.flow = FlowMap(steps._replace(noise=steps.noise + self.diffusion / interval))
         self._history: deque[Steps] = deque(maxlen=MEMORY_FRAMES)
         self._frames_unfitted = 0
 
