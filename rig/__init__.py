@@ -1,8 +1,10 @@
 """What all parts agree on: the rig file, frame and particle records, and their wire form."""
 
-from .description import Camera, Optics, Particle, Rig, Sample
+from .description import Camera, Optics, Particle, Rig, Sample, Simulation
 from .errors import HoloflowError
 from .records import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, vectors
+from .reports import End, Rate, Setup, Status
+from .wire import Record
 
 __all__ = [
     "ERROR",
@@ -11,11 +13,17 @@ __all__ = [
     "VELOCITY",
     "Camera",
     "Detections",
+    "End",
     "Frame",
     "HoloflowError",
     "Optics",
     "Particle",
+    "Rate",
+    "Record",
     "Rig",
     "Sample",
+    "Setup",
+    "Simulation",
+    "Status",
     "vectors",
 ]

@@ -39,6 +39,7 @@ class Camera(Table):
     pixel_pitch_um: float
     frame_rate_hz: float | None = Field(default=None, gt=0)
     exposure_s: float | None = Field(default=None, gt=0, le=10)
+    serial: int | None = Field(default=None, ge=0)  # which camera, where several are plugged in
 
     @field_validator("pixel_pitch_um")
     @classmethod
@@ -68,6 +69,17 @@ class Particle(Table):
         return _plausible_length(value, 0.01, 99)
 
 
+class Simulation(Table):
+    """What the simulated camera shows."""
+
+    rows: int = Field(default=256, ge=32, le=4096)
+    columns: int = Field(default=256, ge=32, le=4096)
+    particles: int = Field(default=20, ge=0, le=20_000)  # in view, on average
+    flow: Literal["still", "poiseuille", "shear", "vortex"] = "poiseuille"
+    speed_um_s: float = Field(default=20, ge=0)  # of the fastest part of the flow
+    seed: int = Field(default=0, ge=0)
+
+
 class Rig(Table):
     """An inline holography rig, as its rig file describes it."""
 
@@ -76,6 +88,7 @@ class Rig(Table):
     camera: Camera
     sample: Sample
     particle: Particle | None = None
+    simulation: Simulation | None = None
 
     @model_validator(mode="after")
     def _particle_scatters(self) -> Self:
@@ -121,7 +134,7 @@ class Rig(Table):
 def _explain(problem: Any) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        tables = {"optics": Optics, "camera": Camera, "sample": Sample, "particle": Particle}
+        tables = {"optics": Optics, "camera": Camera, "sample": Sample, "particle": Particle, "simulation": Simulation}
         known = {name: name for name in Rig.model_fields}
         known |= {name: f"{table}.{name}" for table, model in tables.items() for name in model.model_fields}
         nearest = get_close_matches(str(problem["loc"][-1]).lower(), known, n=1, cutoff=0)[0]

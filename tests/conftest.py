@@ -1,0 +1,59 @@
+"""Fixtures that tests of several folders share."""
+
+import os
+
+import numpy as np
+import psutil
+import pytest
+
+from holoflow.rig import PARTICLE, Detections, Rig
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+SMALL_RIG = """
+[optics]
+wavelength_um = 0.6328
+numerical_aperture = 0.4
+magnification = 10
+[camera]
+pixel_pitch_um = 3.45
+frame_rate_hz = 20
+[sample]
+medium_index = 1.33
+z_min_um = 10
+z_max_um = 50
+[particle]
+diameter_um = 1.0
+index = 1.59
+[simulation]
+rows = 96
+columns = 128
+particles = 5
+"""
+
+
+@pytest.fixture(scope="session")
+def small_rig():
+    return Rig.from_toml(SMALL_RIG)
+
+
+@pytest.fixture(scope="session")
+def random_detections():
+    def make(frame, count, time_s=0.0, note=""):
+        rng = np.random.default_rng(frame)
+        particles = np.zeros(count, PARTICLE)
+        for name in PARTICLE.names:
+            particles[name] = rng.uniform(10, 30, count)
+        return Detections(frame, time_s, particles, 0.75, note)
+
+    return make
+
+
+@pytest.fixture(autouse=True)
+def _no_process_is_left():
+    before = set(psutil.Process().children(recursive=True))
+    yield
+    left = set(psutil.Process().children(recursive=True)) - before
+    for process in left:
+        process.kill()
+    assert not left
