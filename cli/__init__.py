@@ -1,0 +1,25 @@
+"""The `holoflow` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+
+import sys
+
+import typer
+
+from ..rig import HoloflowError
+from .export import export
+
+app = typer.Typer(
+    help="Live 3D particle tracking from inline holograms.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(export)
+
+
+def main() -> None:
+    try:
+        app()
+    except HoloflowError as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)

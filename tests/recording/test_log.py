@@ -1,0 +1,136 @@
+import math
+import shutil
+import subprocess
+import sys
+from collections import namedtuple
+
+import h5py
+import numpy as np
+import pytest
+
+from holoflow.recording import Recording, write_recording
+from holoflow.rig import Detections, Frame, HoloflowError, Setup
+
+
+def frame(number, dtype=np.uint16):
+    return Frame(number, number / 20, np.full((6, 10), number, dtype))
+
+
+def setup(rig, kind):
+    return Setup(3, rig, np.linspace(1, 2, 60, dtype=np.float32).reshape(6, 10), kind, True, "CPU", ["1 µm"])
+
+
+def test_everything_comes_back(tmp_path, small_rig, random_detections):
+    found = [random_detections(3, 4, 0.15), random_detections(7, 0, None, "too dense: 9 per µL")]
+    given = setup(small_rig, "given")
+    write_recording(tmp_path / "run.h5", small_rig, [given, frame(3), found[0], frame(4), frame(7), found[1]])
+    with Recording(tmp_path / "run.h5") as run:
+        assert run.rig == small_rig
+        assert run.software.startswith("holoflow 0.")
+        assert [(each.number, each.time_s) for each in run.frames] == [(3, 0.15), (4, 0.2), (7, 0.35)]
+        np.testing.assert_array_equal(run.frames[-1].pixels, frame(7).pixels, strict=True)
+        for read, written in zip([*run.detections, *run.setups], [*found, given], strict=True):
+            np.testing.assert_equal(vars(read), vars(written))
+        np.testing.assert_array_equal(run.given_background, given.background)
+
+
+def test_an_estimated_background_is_stored_but_not_offered_as_given(tmp_path, small_rig):
+    write_recording(tmp_path / "run.h5", small_rig, [frame(3), setup(small_rig, "smooth")])
+    with Recording(tmp_path / "run.h5") as run:
+        assert run.setups[0].background_kind == "smooth"
+        assert run.given_background is None
+
+
+def test_an_existing_file_is_kept(tmp_path, small_rig):
+    (tmp_path / "run.h5").write_text("precious")
+    with pytest.raises(HoloflowError, match="exists"):
+        write_recording(tmp_path / "run.h5", small_rig, [frame(0)])
+    assert (tmp_path / "run.h5").read_text() == "precious"
+
+
+def test_pixels_are_never_narrowed(tmp_path, small_rig):
+    with pytest.raises(HoloflowError, match="Frame 300 has uint16"):
+        write_recording(tmp_path / "run.h5", small_rig, [frame(0, np.uint8), frame(300)])
+
+
+def test_a_filling_disk_ends_the_recording_whole(tmp_path, small_rig, monkeypatch):
+    def frames():
+        yield from (frame(0), frame(1))
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(1000))
+        yield frame(2)
+
+    with pytest.raises(HoloflowError, match="MiB free"):
+        write_recording(tmp_path / "run.h5", small_rig, frames())
+    with h5py.File(tmp_path / "run.h5") as file:
+        assert list(file["frames/index"]["frame"]) == [0, 1]
+
+
+ENDLESS_WRITER = """
+import itertools, pathlib, sys
+import numpy as np
+from holoflow.recording import write_recording
+from holoflow.rig import PARTICLE, Detections, Frame, Rig
+
+def records():
+    for number in itertools.count():
+        yield Frame(number, None, np.full((40, 50), number, np.uint16))
+        yield Detections(number, None, np.full(number % 7, number, PARTICLE), 1.0, str(number))
+        print(number, flush=True)
+
+write_recording(pathlib.Path(sys.argv[1]), Rig.from_toml(sys.argv[2]), records())
+"""
+
+
+def assert_holds(path, count):
+    with Recording(path) as run:
+        assert min(len(run.frames), len(run.detections)) >= count
+        assert all((each.pixels == number).all() for number, each in enumerate(run.frames))
+        for number, found in enumerate(run.detections):
+            assert (found.note, list(found.particles["x_um"])) == (str(number), [number] * (number % 7))
+
+
+@pytest.mark.parametrize("count", [1, 40, 500])
+def test_it_reads_while_written_and_after_a_kill(tmp_path, small_rig, count):
+    command = [sys.executable, "-c", ENDLESS_WRITER, tmp_path / "run.h5", small_rig.to_toml()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
+        try:
+            for _ in range(count):
+                writer.stdout.readline()
+            assert_holds(tmp_path / "run.h5", count)
+        finally:
+            writer.kill()
+        count += len(writer.stdout.readlines())
+    assert_holds(tmp_path / "run.h5", count)
+
+
+def test_an_unwritten_entry_ends_the_ledger(tmp_path, small_rig):
+    write_recording(tmp_path / "run.h5", small_rig, [frame(5)])
+    with h5py.File(tmp_path / "run.h5", "r+") as file:
+        file["frames/index"].resize((2,))
+    with Recording(tmp_path / "run.h5") as run:
+        assert [each.number for each in run.frames] == [5]
+
+
+def test_columns_are_read_by_name(tmp_path, small_rig, random_detections):
+    write_recording(tmp_path / "run.h5", small_rig, [frame(0), random_detections(0, 1)])
+    with h5py.File(tmp_path / "run.h5", "r+") as file:
+        del file["particles/rows"]
+        file["particles/rows"] = np.array([(2.5, 9.0, 4)], [("z_um", "f4"), ("colour", "f4"), ("particle", "i8")])
+    with Recording(tmp_path / "run.h5") as run:
+        found: Detections = run.detections[0]
+    assert found.particles[["particle", "z_um"]].tolist() == [(4, 2.5)]
+    assert math.isnan(found.particles["x_um"][0])
+
+
+def test_other_files_are_refused_by_cause(tmp_path, small_rig):
+    write_recording(tmp_path / "newer.h5", small_rig, [frame(0)])
+    (tmp_path / "cut.h5").write_bytes((tmp_path / "newer.h5").read_bytes()[:900])
+    (tmp_path / "text.h5").write_text("not HDF5")
+    with h5py.File(tmp_path / "newer.h5", "r+") as file:
+        file.attrs["version"] = 99
+    with h5py.File(tmp_path / "foreign.h5", "w") as file:
+        file["data"] = [1]
+    causes = {"newer": "newer holoflow", "foreign": "not a holoflow", "cut": "Cannot read", "text": "Cannot read"}
+    for name, cause in (causes | {"absent": "no recording"}).items():
+        with pytest.raises(HoloflowError, match=cause):
+            Recording(tmp_path / f"{name}.h5")
