@@ -62,7 +62,7 @@ def trial(link: Callable[[list[Sighting]], list[np.ndarray]], frames: list[Sight
     return links.missed + links.wrong, spent_ms
 
 
-def best_trackpy(frames: list[Sighting], ranges_um: tuple[float, ...]) -> tuple[int, float, Settings]:
+def best_trackpy(frames: list[Sighting], ranges_um: list[float]) -> tuple[int, float, Settings]:
     """The best few settings on the first frames each link the whole film, since a predictor needs time to lock on."""
     trials = {}
     for settings in map(Settings._make, product(("none", "nearest"), ranges_um, (1, 2.5))):
@@ -78,7 +78,9 @@ def main() -> None:
     for (name, flow), beads in product(FLOWS.items(), map(int, sys.argv[1:] or (250, 1000, 4000))):
         frames = list(Suspension(flow, beads).frames(FRAMES))
         ours, our_ms = trial(with_holoflow, frames)
-        theirs, their_ms, settings = best_trackpy(frames, (1.5, 2, 3, 5) if name == "slow" else (5, 9, 13, 17))
+        spacing_um = np.cbrt(177 * 177 * 500 / beads)  # much longer ranges overwhelm trackpy's search
+        ranges_um = (1.5, 2, 3, 5) if name == "slow" else (5, 9, 13, 17, 21, 26, 33)
+        theirs, their_ms, settings = best_trackpy(frames, [each for each in ranges_um if each < 1.1 * spacing_um])
         owed = score(frames, [seen.bead for seen in frames]).owed
         row = f"{name:7}{beads:6}{owed:8} | {ours:12}{theirs:8} | {our_ms:16.1f}{their_ms:8.1f} | {tuple(settings)}"
         print(row, flush=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -127,7 +128,7 @@ class Links(NamedTuple):
 def score(frames: list[Sighting], tracks: list[np.ndarray]) -> Links:
     """Of the links between successive frames, given each frame's track numbers."""
     owed = made = right = 0
-    for number, (before, after) in enumerate(zip(frames, frames[1:], strict=False)):
+    for number, (before, after) in enumerate(pairwise(frames)):
         _, start, end = np.intersect1d(tracks[number], tracks[number + 1], return_indices=True)
         owed += int((np.intersect1d(before.bead, after.bead) >= 0).sum())
         made += len(start)

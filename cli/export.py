@@ -1,19 +1,27 @@
 """`holoflow export`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 
 def export(
     recording: Annotated[Path, typer.Argument(metavar="RECORDING", help="An .h5 file that holoflow wrote.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv file to write.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv, .parquet or .vtk file to write.")],
+    layout: Annotated[
+        Literal["holoflow", "trackpy", "napari"], typer.Option(help="Whose columns a .csv file has.")
+    ] = "holoflow",
 ) -> None:
-    """Write a recording's particles as a table."""
-    from ..recording import Recording, require_new, write_csv
+    """Write a recording's particles as a table, or as tracks for trackpy, napari or ParaView."""
+    from ..recording import Recording, exports, require_new, write_csv
 
-    require_new(output, [".csv"])
+    writers = {
+        "holoflow": {".csv": write_csv, ".parquet": exports.write_parquet, ".vtk": exports.write_vtk_tracks},
+        "trackpy": {".csv": exports.write_trackpy},
+        "napari": {".csv": exports.write_napari},
+    }[layout]
+    require_new(output, writers)
     with Recording(recording) as run:
-        write_csv(output, run.detections)
+        writers[output.suffix.lower()](output, run.detections)
         typer.echo(f"Wrote the particles of {len(run.detections)} frames to {output}")

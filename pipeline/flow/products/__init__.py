@@ -1,0 +1,8 @@
+"""What tracks say about the flow, gathered frame by frame in bounded memory."""
+
+from .analysis import FlowAnalysis, view_um
+from .files import analyze
+from .report import FlowReport
+from .sums import Estimate
+
+__all__ = ["Estimate", "FlowAnalysis", "FlowReport", "analyze", "view_um"]
