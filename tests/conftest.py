@@ -28,7 +28,8 @@ index = 1.59
 [simulation]
 rows = 96
 columns = 128
-particles = 5
+particles = 6
+seed = 2
 """
 
 

@@ -1,0 +1,130 @@
+"""Frames that were taken earlier, wherever they are kept."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..recording import SUFFIXES, Recording
+from ..rig import Frame, HoloflowError, Rig
+from .folder import frame_numbers, list_images, read_image
+from .stacks import array_stack, open_stack
+
+Source = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
+
+
+class Film(Sequence[Frame]):
+    """Grey frames of one size, each read only when it is asked for."""
+
+    def __init__(self, source: Source, opened: ExitStack) -> None:
+        self.recording: Recording | None = None
+        self.frame_rate_hz: float | None = None  # gives times to frames that have none
+        self._read: Callable[[int], Frame]
+        self._name: Callable[[int], str] = lambda position: f"frame {position}"
+        if isinstance(source, np.ndarray):
+            stack = array_stack(source)
+            self._take(range(stack.length), stack.read)
+        elif isinstance(source, str | os.PathLike):
+            self._open(Path(source), opened)
+        else:
+            self._take(range(len(source)), source.__getitem__)
+        if not len(self):
+            raise HoloflowError(f"{source if isinstance(source, str | os.PathLike) else 'The input'} holds no frames")
+
+    def _open(self, path: Path, opened: ExitStack) -> None:
+        self._name = lambda position: f"frame {position} of {path}"
+        if not os.path.lexists(path):
+            raise HoloflowError(f"There is no file or folder {path}")
+        if path.is_dir():
+            images = list_images(path)
+            self._name = lambda position: str(images[position])
+            self._take(frame_numbers(images), lambda position: read_image(images[position]))
+        elif path.suffix.lower() in SUFFIXES:
+            self.recording = opened.enter_context(Recording(path))
+            self._length, self._read = len(self.recording.frames), self.recording.frames.__getitem__
+        else:
+            stack = open_stack(path, opened)
+            self._take(range(stack.length), stack.read)
+
+    def _take(self, numbers: Sequence[int], read: Callable[[int], np.ndarray]) -> None:
+        self._length = len(numbers)
+        self._read = lambda position: Frame(numbers[position], None, read(position))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (self[position] for position in range(len(self)))
+
+    def __getitem__(self, position: Any) -> Any:
+        position = range(len(self))[position]
+        if isinstance(position, range):
+            return [self[each] for each in position]
+        shape, frame = self.shape, self._read(position)
+        pixels = _grey(frame.pixels, self._name(position))
+        if pixels.shape != shape:
+            sizes = [" x ".join(map(str, each)) for each in (pixels.shape, shape)]
+            raise HoloflowError(f"Frames differ in size: {self._name(position)} is {sizes[0]}, the first {sizes[1]}")
+        if frame.time_s is None and self.frame_rate_hz:
+            return Frame(frame.number, frame.number / self.frame_rate_hz, pixels)
+        return Frame(frame.number, frame.time_s, pixels)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return _grey(self._read(0).pixels, self._name(0)).shape
+
+
+def _grey(picture: np.ndarray, name: str) -> np.ndarray:
+    """A copy of the picture with one value per pixel, in its own number type where possible."""
+    pixels = np.asarray(picture)
+    if pixels.dtype.kind not in "uif" or not pixels.size:
+        raise HoloflowError(f"Cannot use {name}: it holds {pixels.size} values of type {pixels.dtype}, not intensities")
+    if pixels.ndim == 3 and pixels.shape[-1] <= 4:
+        colours = pixels[..., : 3 if pixels.shape[-1] > 2 else 1]  # without alpha
+        pixels = colours[..., 0] if (colours == colours[..., :1]).all() else colours.mean(axis=-1, dtype=np.float32)
+    if pixels.ndim != 2:
+        raise HoloflowError(f"Cannot use {name}: its shape is {pixels.shape}, not (rows, columns)")
+    if not np.isfinite(pixels).all():
+        raise HoloflowError(f"Cannot use {name}: some of its pixels are NaN or infinite")
+    return np.array(pixels, pixels.dtype.newbyteorder("="), order="C")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that the localiser needs to work on a film."""
+
+    film: Film
+    rig: Rig
+    background: np.ndarray | None
+
+
+@contextmanager
+def open_inputs(
+    source: Source, rig: Rig | str | os.PathLike[str] | None = None, background: Source | None = None
+) -> Iterator[Inputs]:
+    """A recording supplies whichever of the rig and the background is not given."""
+    with ExitStack() as opened:
+        film = Film(source, opened)
+        if rig is None and film.recording:
+            rig = film.recording.rig
+        if rig is None:
+            raise HoloflowError("Only a recording carries its own rig: give a rig file (--rig rig.toml)")
+        if not isinstance(rig, Rig):
+            rig = Rig.load(Path(rig))
+        film.frame_rate_hz = rig.camera.frame_rate_hz
+        if background is not None:
+            yield Inputs(film, rig, _mean(background))
+        else:
+            yield Inputs(film, rig, film.recording.given_background if film.recording else None)
+
+
+def _mean(source: Source) -> np.ndarray:
+    with ExitStack() as opened:
+        film = Film(source, opened)
+        total = sum((frame.pixels for frame in film), start=np.zeros(film.shape))
+        return (total / len(film)).astype(np.float32)  # as a recording stores it
