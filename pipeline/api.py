@@ -1,0 +1,62 @@
+"""From frames to particles in one call."""
+
+import warnings
+from collections.abc import Iterator
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from ..rig import Detections, Rig
+from .localising import localise
+from .notes import Notes
+
+if TYPE_CHECKING:  # every stage imports this package, and most need neither
+    import pandas as pd
+
+    from ..acquisition.film import Source
+
+
+class FrameWarning(UserWarning):
+    """The localiser had to estimate something, or a frame gave few particles or should not be trusted."""
+
+
+def locate(
+    frames: "Source",
+    rig: Rig | str | PathLike[str] | None = None,
+    background: "Source | None" = None,
+    fit: bool = True,
+    device: str = "auto",
+) -> "pd.DataFrame":
+    """Find and track the particles in `frames`, as a table with one row per particle per frame.
+
+    Args:
+        frames: a 2D or 3D array, a list of 2D arrays, or the path of a recording, image, stack, video or folder.
+        rig: a `Rig` or the path of a rig file. A recording carries its own.
+        background: frames of the empty cell, in any form that `frames` takes. They are averaged.
+        fit: False gives the network's proposals alone.
+        device: "auto", "cpu" or "cuda".
+
+    Raises:
+        HoloflowError: for input that cannot be used, with the cause in one line.
+    """
+    from ..recording import table
+
+    return table(stream(frames, rig, background, fit, device))
+
+
+def stream(
+    frames: "Source",
+    rig: Rig | str | PathLike[str] | None = None,
+    background: "Source | None" = None,
+    fit: bool = True,
+    device: str = "auto",
+) -> Iterator[Detections]:
+    """As `locate`, but one frame's detections at a time, in constant memory."""
+    from ..acquisition.film import open_inputs
+
+    notes = Notes()
+    with open_inputs(frames, rig, background) as inputs:
+        for record in localise(inputs.film, inputs.rig, inputs.film, inputs.background, fit, device):
+            for line in notes.news(record):
+                warnings.warn(line, FrameWarning, stacklevel=2)
+            if isinstance(record, Detections):
+                yield record

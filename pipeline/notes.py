@@ -1,0 +1,36 @@
+"""What the localiser has to say, without the repeats."""
+
+import re
+from collections import Counter
+
+from ..rig import Detections, Record, Setup
+
+
+class Notes:
+    """Notes that differ only in their figures count as one."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+        self._first: dict[str, int] = {}
+        self._frames: Counter[str] = Counter()
+
+    def news(self, record: Record) -> list[str]:
+        """The lines in this record that the user has not had yet."""
+        if isinstance(record, Setup):
+            fresh = [note for note in record.notes if note not in self._told]
+            self._told.update(fresh)
+            return fresh
+        if isinstance(record, Detections) and record.note:
+            kind = re.sub(r"\d[\d.,]*", "#", record.note)
+            self._frames[kind] += 1
+            if self._first.setdefault(kind, record.frame) == record.frame:
+                return [f"Frame {record.frame}: {record.note}"]
+        return []
+
+    def repeats(self) -> list[str]:
+        """How far each frame's note went on."""
+        return [
+            f"The note on frame {self._first[kind]} applies to {count} frames in all"
+            for kind, count in self._frames.items()
+            if count > 1
+        ]

@@ -1,0 +1,55 @@
+"""One stage's process, as the supervisor sees it."""
+
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ...rig.lifeline import GRACE_S, USER_ERROR
+
+
+class Process:
+    def __init__(self, name: str, module: str, arguments: list[str], folder: Path) -> None:
+        self.name = name
+        self._log = folder / f"{name}.log"
+        python = [sys.executable, "-P", "-X", "utf8"]  # -P: import nothing from the folder that the user is in
+        with self._log.open("wb") as log:
+            self._child = subprocess.Popen(
+                [*python, "-m", module, *arguments],
+                stdin=subprocess.PIPE,  # the lifeline
+                stdout=log,
+                stderr=log,
+                bufsize=0,
+                start_new_session=True,  # Ctrl-C reaches only the supervisor, which stops the stages in order
+            )
+        assert self._child.stdin
+        self._lifeline = self._child.stdin
+
+    @property
+    def has_ended(self) -> bool:
+        return self._child.poll() is not None
+
+    @property
+    def failure(self) -> str | None:
+        """One line on why the process ended, if it ended badly."""
+        if not (status := self._child.poll()):
+            return None
+        if status < 0:
+            return f"The {self.name} was ended by signal {-status} ({signal.strsignal(-status)})"
+        last_line = self._log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+        return last_line if status == USER_ERROR else f"The {self.name} failed: {last_line or f'exit status {status}'}"
+
+    def ask_to_stop(self) -> None:
+        with suppress(BrokenPipeError, ValueError):  # it has ended, or was abandoned
+            self._lifeline.write(b"\n")
+
+    def abandon(self) -> None:
+        self._lifeline.close()
+
+    def reap(self) -> None:
+        """Wait for an abandoned process to end, and end it if it hangs."""
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(GRACE_S)
+        self._child.kill()
+        self._child.wait()
