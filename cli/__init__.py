@@ -5,7 +5,11 @@ import sys
 import typer
 
 from ..rig import HoloflowError
+from .analyze import analyze
+from .demo import demo
 from .export import export
+from .live import live, replay
+from .locate import locate
 
 app = typer.Typer(
     help="Live 3D particle tracking from inline holograms.",
@@ -14,6 +18,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
+app.command()(live)
+app.command()(replay)
+app.command()(locate)
+app.command()(analyze)
 app.command()(export)
 
 

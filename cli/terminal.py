@@ -1,0 +1,70 @@
+"""What the user sees while frames are being localised."""
+
+import sys
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+from ..pipeline.notes import Notes
+from ..rig import Detections, Record, Setup, Status
+
+LOG_PERIOD_S = 5  # between lines of progress, where there is no terminal to draw a bar on
+
+
+def warn(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+class Terminal:
+    """A progress bar, with the device and the localiser's notes above it."""
+
+    def __init__(self, total: int | None) -> None:
+        self.frames = self.particles = 0
+        self.status: Status | None = None
+        self._notes, self._setup_shown, self._logged_s = Notes(), "", time.monotonic()
+        console = Console(stderr=True)
+        clock = TimeRemainingColumn() if total else TimeElapsedColumn()
+        columns = BarColumn(bar_width=16), clock, TextColumn("{task.description}")
+        self._bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        self._task = self._bar.add_task("Starting…", total=total)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+        for line in [] if error_type else self._notes.repeats():
+            warn(line)
+
+    def show(self, record: Record) -> Record:
+        """Returns the record, so that it can sit in the middle of a stream."""
+        if isinstance(record, Setup):
+            line = f"Localising on {record.device}. Background: {record.background_kind}"
+            if line != self._setup_shown:
+                self._setup_shown = line
+                print(line, flush=True)
+        elif isinstance(record, Status):
+            self.status = record
+        elif isinstance(record, Detections):
+            self._count(record)
+        for line in self._notes.news(record):
+            warn(line)
+        return record
+
+    def _count(self, found: Detections) -> None:
+        self.frames += 1
+        self.particles += len(found.particles)
+        line = f"Frame {found.frame}: {len(found.particles)} particles" + (f"; {self.status}" if self.status else "")
+        self._bar.update(self._task, completed=self.frames + (self.status or Status()).skipped, description=line)
+        if self._bar.disable and time.monotonic() - self._logged_s > LOG_PERIOD_S:
+            self._logged_s = time.monotonic()
+            print(line, flush=True)
+
+    @property
+    def summary(self) -> str:
+        frames = f"{self.frames} frame{'s' * (self.frames != 1)}"
+        return f"Localised {frames}, with {self.particles / max(self.frames, 1):.1f} particles a frame"
