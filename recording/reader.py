@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from ..rig import PARTICLE, Detections, Frame, HoloflowError, Rig, Setup
-from .schema import FORMAT, VERSION
+from .schema import ENTRIES, FORMAT, VERSION
 
 T = TypeVar("T")
 
@@ -29,6 +29,7 @@ class Recording:
                 raise HoloflowError(f"{path} is an HDF5 file, but not a holoflow recording")
             if attributes["version"] > VERSION:
                 raise HoloflowError(f"{path} has format version {attributes['version']}, which needs a newer holoflow")
+            _require_whole(self._file)
             self.rig = Rig.from_toml(attributes["rig"], origin=f"the rig in {path}")  # as given, with no estimates
             self.software: str = attributes["software"]
             self.frames = _Ledger(self._file["frames"], _frame)
@@ -87,6 +88,15 @@ def _open(path: str | Path) -> h5py.File:
         if "already open for write" not in str(error):
             raise
     return h5py.File(path, "r", swmr=True)
+
+
+def _require_whole(file: Any) -> None:
+    """HDF5 knows the length of a closed file only. Past the end of any other, it reads zeros."""
+    datasets = [dataset for ledger in ENTRIES for dataset in file[ledger].values() if len(dataset)]
+    # The last row of each may have been under way when the writer was killed.
+    least_bytes = sum(dataset.nbytes - dataset.nbytes // len(dataset) for dataset in datasets)
+    if Path(file.filename).stat().st_size < least_bytes:
+        raise OSError("it is cut short")
 
 
 def _frame(entry: np.void, rows: Callable[[str], np.ndarray]) -> Frame:

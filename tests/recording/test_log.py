@@ -103,6 +103,16 @@ def test_it_reads_while_written_and_after_a_kill(tmp_path, small_rig, count):
     assert_holds(tmp_path / "run.h5", count)
 
 
+def test_half_a_copy_of_an_unclosed_file_is_refused(tmp_path, small_rig):
+    def frames():
+        yield from (Frame(number, None, np.ones((200, 200), np.uint8)) for number in range(20))
+        (tmp_path / "half.h5").write_bytes((tmp_path / "run.h5").read_bytes()[:400_000])
+
+    write_recording(tmp_path / "run.h5", small_rig, frames())
+    with pytest.raises(HoloflowError, match="cut short"):
+        Recording(tmp_path / "half.h5")
+
+
 def test_an_unwritten_entry_ends_the_ledger(tmp_path, small_rig):
     write_recording(tmp_path / "run.h5", small_rig, [frame(5)])
     with h5py.File(tmp_path / "run.h5", "r+") as file:
