@@ -1,6 +1,8 @@
 """Fixtures that tests of several folders share."""
 
 import os
+from contextlib import suppress
+from importlib import import_module
 
 import numpy as np
 import psutil
@@ -9,6 +11,11 @@ import pytest
 from holoflow.rig import PARTICLE, Detections, Rig
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+# Qt needs system libraries that a machine with no desktop may lack. The window's tests are skipped there.
+with suppress(ImportError):
+    import_module("PySide6.QtWidgets")
+    pytest_plugins = ["pytestqt.plugin"]
 
 SMALL_RIG = """
 [optics]

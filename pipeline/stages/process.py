@@ -35,10 +35,13 @@ class Process:
         """One line on why the process ended, if it ended badly."""
         if not (status := self._child.poll()):
             return None
-        if status < 0:
-            return f"The {self.name} was ended by signal {-status} ({signal.strsignal(-status)})"
-        last_line = self._log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-        return last_line if status == USER_ERROR else f"The {self.name} failed: {last_line or f'exit status {status}'}"
+        lines = self._log.read_text("utf-8", "replace").strip().splitlines()
+        if status < 0:  # a library that aborts, as Qt does, gives its cause first
+            return ": ".join(
+                [f"The {self.name} was ended by signal {-status} ({signal.strsignal(-status)})", *lines[:1]]
+            )
+        cause = lines[-1] if lines else f"exit status {status}"
+        return cause if status == USER_ERROR else f"The {self.name} failed: {cause}"
 
     def ask_to_stop(self) -> None:
         with suppress(BrokenPipeError, ValueError):  # it has ended, or was abandoned

@@ -92,7 +92,7 @@ class Supervisor:
         monitor.abandon()
         if monitor.failure:
             self.monitor_failed = True
-            self._warn(f"{monitor.failure}. The run goes on without a window.")
+            self._warn(f"The run goes on without a window. {monitor.failure}")
         elif self._plan.output:
             self._warn("The window is closed. Recording goes on until Ctrl-C.")
         else:

@@ -5,7 +5,6 @@ import pytest
 from holoflow.monitor.picture import save_picture
 from holoflow.rig import Frame, Status
 
-# Qt needs system libraries that a machine with no desktop may lack. CI installs them.
 pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
 
 
