@@ -68,7 +68,7 @@ def best_trackpy(frames: list[Sighting], ranges_um: list[float]) -> tuple[int, f
     for settings in map(Settings._make, product(("none", "nearest"), ranges_um, (1, 2.5))):
         with suppress(SubnetOversizeException):
             trials[settings] = trial(partial(with_trackpy, settings=settings), frames[:TRIAL_FRAMES])
-    finalists = sorted(trials, key=trials.__getitem__)[:3]
+    finalists = sorted(trials, key=trials.__getitem__)[:5]
     return min((*trial(partial(with_trackpy, settings=settings), frames), settings) for settings in finalists)
 
 

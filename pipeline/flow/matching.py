@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from .tracks import Tracks
 
-LEAST_VIEW_UM = 100.0  # a few particles do not show how large the view is
+LONE_VIEW_UM = 100.0  # one particle does not show how large the view is; the more there are, the better they do
 CANDIDATES = 3
 FREEDOM = 4  # of Student's t: real misses have longer tails than stated errors allow
 LOG_PEAK = -2.5917  # of that density in three dimensions, at unit scale
@@ -38,7 +38,7 @@ class Cloud:
         self.scale = sigma_um.min() / sigma_um  # makes a typical miss round
         self.tree = KDTree(xyz_um * self.scale, leafsize=32, balanced_tree=False, compact_nodes=False)
         extent_um = (self.tree.maxes - self.tree.mins) / self.scale
-        least_um = LEAST_VIEW_UM / np.array([1, 1, len(xyz_um)])  # many particles at one depth do show a thin cell
+        least_um = LONE_VIEW_UM / len(xyz_um) ** np.array([0.5, 0.5, 1])
         self.extent_um = np.maximum(extent_um, np.maximum(least_um, 5 * sigma_um))
 
     def spacing_um(self, count: float) -> float:

@@ -64,7 +64,7 @@ def test_parquet_holds_the_table(holoflow, recording, detections):
     pd.testing.assert_frame_equal(pd.read_parquet("run.parquet"), table(detections))
 
 
-@pytest.mark.filterwarnings("ignore:Starting with pandas version 4")  # about how trackpy calls pandas
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # about how trackpy calls pandas
 def test_trackpy_takes_its_table_as_it_is(holoflow, recording):
     assert holoflow("export", recording, "--layout", "trackpy", "-o", "run.csv")[0] == 0
     tracks = trackpy.filter_stubs(pd.read_csv("run.csv"), 10)

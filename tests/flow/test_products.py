@@ -109,6 +109,19 @@ def test_shear_a_pulsing_pump_and_a_shaking_stage_stay_out_of_the_msd():
         assert (abs(report.msd[f"msd_{axis}_um2"] - true_um2) < 4 * report.msd[f"msd_{axis}_error_um2"]).all()
 
 
+def test_a_roll_is_not_taken_for_shear_and_settling_is_no_sideways_flow():
+    def roll(xyz_um, _):
+        x, _, z = np.pi * (xyz_um / [177, 1, 500]).T
+        return np.column_stack([-np.sin(x) * np.cos(z), 0 * x, np.cos(x) * np.sin(z) * 500 / 177])
+
+    report = report_of(Suspension(roll), 40)
+    assert report.kind == "mixed"
+    assert values(report)["diffusion_um2_s"] == pytest.approx(DIFFUSION_UM2_S, rel=0.06)
+    report = report_of(Suspension(lambda xyz_um, _: 0 * xyz_um + [0, 0, 0.1]), 40)
+    assert report.kind == "still"
+    assert values(report)["mean_vz_um_s"] == pytest.approx(3, rel=0.06)
+
+
 def test_swimmers_are_not_passed_off_as_diffusing():
     swim = np.random.default_rng(0).normal(0, 0.3, (500, 3))
     report = report_of(Suspension(lambda *_: swim, margin_um=0), 30)

@@ -70,9 +70,11 @@ def test_follows_a_pump_that_starts_and_reverses():
     assert faults(frames, link(frames)) < 0.01
 
 
-@pytest.mark.parametrize(("beads", "depth_um"), [(250, 500), (4000, 500), (500, 2)])
-def test_unrelated_frames_give_no_links_even_after_related_ones(beads, depth_um):
-    films = [Suspension(poiseuille(3), beads, walls_um=(0, depth_um), seed=seed) for seed in range(5)]
+@pytest.mark.parametrize(
+    ("beads", "width_um", "depth_um"), [(250, 177, 500), (4000, 177, 500), (500, 177, 2), (100, 20, 100)]
+)
+def test_unrelated_frames_give_no_links_even_after_related_ones(beads, width_um, depth_um):
+    films = [Suspension(poiseuille(3), beads, width_um, (0, depth_um), seed=seed) for seed in range(5)]
     frames = [*films[0].frames(1), *films[1].frames(4), *(next(film.frames(1)) for film in films[2:])]
     tracks = link([seen._replace(frame=number) for number, seen in enumerate(frames)])
     shared = [len(np.intersect1d(np.concatenate(tracks[:n]), tracks[n])) for n in range(1, len(tracks))]

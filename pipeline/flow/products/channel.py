@@ -45,7 +45,8 @@ def fit_channel(motion: Sums, scale: DepthScale, layers: pd.DataFrame, filled_um
         motion.estimate(lambda sums, way=way: way @ sums["persistence"] @ way / sums["persistence_time2"])
         for way in (along, across(along))
     )
-    if crossways.significant and crossways.value > CROSS_FLOW * abs(lengthways.value):
+    rolling = motion.estimate(depth_stirring)
+    if any(each.significant and each.value > CROSS_FLOW * abs(lengthways.value) for each in (crossways, rolling)):
         return Channel("mixed")
     if not motion.estimate(lambda sums: np.sqrt(along @ _energy(sums) @ along)).significant:
         return Channel("mixed" if lengthways.significant and lengthways.value > 0 else "still")
@@ -85,6 +86,11 @@ def fit_channel(motion: Sums, scale: DepthScale, layers: pd.DataFrame, filled_um
 def relative_speed(sums: np.void, along: np.ndarray, shape: np.ndarray) -> float:
     """How many times `shape` the flow in `sums` is, whichever depths its particles happened to be at."""
     return shape @ sums["shift"][:, :2] @ along / (shape @ _gram(sums) @ shape)
+
+
+def depth_stirring(sums: np.void) -> float:
+    """The variance of the flow along z, which even settling does not add to."""
+    return sums["depth_persistence"] / sums["persistence_time2"] - (sums["shift"][0, 2] / sums["time"][0]) ** 2
 
 
 def across(along: np.ndarray) -> np.ndarray:

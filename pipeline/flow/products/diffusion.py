@@ -47,9 +47,10 @@ def estimator(
     brownian_um2 = np.trace(spread["sideways"]) * interval / (spread["time"] or np.inf)
     if channel.kind == "still" or drift_um2 < brownian_um2 / 4:
         return "in x and y", lambda sums: np.trace(sums["sideways"]) / (4 * sums["time"])
-    if channel.along is None:
+    persistence, ways = np.linalg.eigh(motion["persistence"] + motion["persistence"].T)
+    if channel.along is None and persistence[0] / 2 > motion["depth_persistence"]:
         return "in depth", lambda sums: sums["depth"] / (2 * sums["time"])
-    way = across(channel.along)
+    way = ways[:, 0] if channel.along is None else across(channel.along)
     return "across the flow", lambda sums: way @ sums["sideways"] @ way / (2 * sums["time"])
 
 

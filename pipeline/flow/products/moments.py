@@ -14,6 +14,7 @@ MOTION = np.dtype(
         ("shift", "f8", (3, 3)),  # depth⁰ to depth² x the shift on each axis
         ("depth_variance", "f8"),  # x duration
         ("persistence", "f8", (2, 2)),  # sideways shift x the shift two steps later, which shares no noise with it
+        ("depth_persistence", "f8"),
         ("persistence_time2", "f8"),
     ]
 )
@@ -41,6 +42,7 @@ def motion_records(steps: Steps, scale: DepthScale) -> np.ndarray:
     records["depth_variance"] = v * steps.duration
     now = steps.followed(2)
     records["persistence"][now] = steps.shift_um[now, :2, None] * steps.shift_um[now + 2, None, :2]
+    records["depth_persistence"][now] = steps.shift_um[now, 2] * steps.shift_um[now + 2, 2]
     records["persistence_time2"][now] = steps.duration[now] * steps.duration[now + 2]
     return records
 
