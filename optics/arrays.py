@@ -1,10 +1,12 @@
 """One set of array code for NumPy on the CPU and CuPy on a GPU."""
 
 import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import scipy.fft
@@ -13,6 +15,7 @@ from ..rig import HoloflowError
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array
 Norm: TypeAlias = Literal["backward", "forward"]
+Item, Result = TypeVar("Item"), TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,22 @@ class Backend:
     name: str  # as the user is told
     xp: Any
     transforms: ModuleType
-    options: dict[str, Any]
+    threads: ThreadPoolExecutor | None = None
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
+        """`map`, on all cores of a CPU."""
+        return self.threads.map(function, items) if self.threads else map(function, items)
+
+    def batches(self, count: int) -> list[slice]:
+        """A CPU is quickest on one plane at a time, which stays in its cache; a GPU on all at once."""
+        size = 1 if self.device == "cpu" else count
+        return [slice(start, start + size) for start in range(0, count, size)]
 
     def fft(self, array: Array, axes: tuple[int, ...] = (-2, -1), norm: Norm = "backward") -> Array:
-        return self.transforms.fftn(array, axes=axes, norm=norm, overwrite_x=True, **self.options)
+        return self.transforms.fftn(array, axes=axes, norm=norm, overwrite_x=True)
 
     def ifft(self, array: Array, axes: tuple[int, ...] = (-2, -1), norm: Norm = "backward") -> Array:
-        return self.transforms.ifftn(array, axes=axes, norm=norm, overwrite_x=True, **self.options)
+        return self.transforms.ifftn(array, axes=axes, norm=norm, overwrite_x=True)
 
     def upload(self, array: Array) -> Array:
         """The array on the device, in single precision unless it holds integers."""
@@ -55,7 +67,7 @@ class Backend:
 
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-CPU = Backend("cpu", f"CPU ({_CORES} cores)", np, scipy.fft, {"workers": min(_CORES, 8)})
+CPU = Backend("cpu", f"CPU ({_CORES} cores)", np, scipy.fft, ThreadPoolExecutor(min(_CORES, 12)))
 
 
 def choose_backend(device: str = "auto") -> Backend:
@@ -72,4 +84,4 @@ def choose_backend(device: str = "auto") -> Backend:
             return CPU
         cause = str(error).strip().splitlines()[0]
         raise HoloflowError(f"No GPU can be used ({cause}): it needs an NVIDIA driver and the gpu extra") from None
-    return Backend("cuda", f"GPU ({name})", cupy, import_module("cupyx.scipy.fft"), {})
+    return Backend("cuda", f"GPU ({name})", cupy, import_module("cupyx.scipy.fft"))

@@ -42,8 +42,7 @@ def analyse(backend: Backend, image: Array, cell: tuple[int, ...], band: tuple[i
 
 def resample(backend: Backend, image: Array, shape: tuple[int, ...]) -> Array:
     """The same area on `shape` samples. A cosine transform mirrors the image, so its edges do not ring."""
-    transforms, options = backend.transforms, backend.options
     for axis in (1, 0):
-        cosines = transforms.dct(image, axis=axis, norm="forward", **options)
-        image = transforms.idct(cosines, n=shape[axis], axis=axis, norm="forward", **options)
+        cosines = backend.transforms.dct(image, axis=axis, norm="forward")
+        image = backend.transforms.idct(cosines, n=shape[axis], axis=axis, norm="forward")
     return image

@@ -18,6 +18,7 @@ class Light:
     pupil_k: float  # at the objective's rim, where ρ = 1
     band_k: float  # the most that the objective, the medium and the pixels all carry
     pixel_um: float
+    magnification: float
     spherical_rad: float
 
     @classmethod
@@ -26,7 +27,7 @@ class Light:
         wavenumber, pupil_k = vacuum * rig.sample.medium_index, vacuum * rig.optics.numerical_aperture
         band_k = min(pupil_k, STEEPEST_SINE * wavenumber, math.pi / rig.pixel_um)
         aberration = rig.optics.spherical_aberration_rad or 0.0
-        return cls(wavenumber, rig.sample.medium_index, pupil_k, band_k, rig.pixel_um, aberration)
+        return cls(wavenumber, rig.sample.medium_index, pupil_k, band_k, rig.pixel_um, rig.optics.magnification, aberration)
 
     def kz(self, k: np.ndarray | float) -> np.ndarray:
         # Waves that cannot travel are outside every band; the floor only keeps their arithmetic finite.
@@ -43,7 +44,9 @@ class Light:
     def transfer(self, k: np.ndarray) -> np.ndarray:
         """What the objective and the pixels do to a wave inside the band."""
         pixel_blur = np.sinc(k * self.pixel_um / (2 * math.pi))
-        return pixel_blur * np.exp(1j * self.spherical_rad * (k / self.pupil_k) ** 4)
+        # A magnifying lens straightens a slanting wave, and spreads its power over more of the sensor.
+        straightened = np.sqrt(self.kz(k) / self.kz(k / max(self.magnification, 1)))
+        return pixel_blur * straightened * np.exp(1j * self.spherical_rad * (k / self.pupil_k) ** 4)
 
 
 def wavenumbers(samples: int, pitch_um: float) -> np.ndarray:

@@ -41,9 +41,9 @@ def match(
     found_um: np.ndarray, true_um: np.ndarray, tolerance_um: tuple[float, ...] = TOLERANCE_UM
 ) -> tuple[np.ndarray, np.ndarray]:
     """Row numbers of the hits in each (n, 3) array, paired one to one."""
-    near = KDTree(found_um / tolerance_um).sparse_distance_matrix(
-        KDTree(true_um / tolerance_um), 1.0, output_type="ndarray"
-    )
+    # SciPy's balanced trees can crash on points that lie on a lattice.
+    found_tree, true_tree = (KDTree(xyz_um / tolerance_um, balanced_tree=False) for xyz_um in (found_um, true_um))
+    near = found_tree.sparse_distance_matrix(true_tree, 1.0, output_type="ndarray")
     costs = csr_array((1 + near["v"], (near["i"], near["j"])), shape=(len(found_um), len(true_um)))
     # Each detection may also stay unpaired, at a cost above that of any pairing.
     found, true = min_weight_full_bipartite_matching(csr_array(hstack([costs, 1000 * eye_array(len(found_um))])))

@@ -1,0 +1,177 @@
+"""The field that many particles make in the view, and its derivatives.
+
+Depth is cut into slabs. In the middle plane of its slab a particle's field is a small patch, and very nearly the
+product of a row and a column. So the patches are summed there, and each slab takes one FFT to reach the camera.
+The cost is one term in the number of particles plus one in the volume, not their product.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
+
+import numpy as np
+
+from .arrays import Array, Backend
+from .fourier import synthesise
+from .light import fade, radii, wavenumbers
+from .sampling import RINGS, Sampling
+from .scatterers import Scatterers
+
+PATCH = 28  # samples across a patch
+TAIL = 4  # of which this many on each side are left for the spot's ringing
+PHASE_TOLERANCE_RAD = 0.04  # the rms error of the row-times-column form, at a slab's faces
+
+
+@dataclass(frozen=True)
+class Patches:
+    """Particles laid out in their slabs. Each pair holds the y factor, then the x factor."""
+
+    spectra: tuple[Array, ...]  # (n, PATCH) each
+    indices: tuple[Array, ...]  # (n, PATCH) each: the rows and the columns of the cell that a patch covers
+    slab: Array  # (n,)
+
+    def within(self, slabs: slice, cell: tuple[int, ...]) -> tuple[Array, Array]:
+        """Which particles lie in these slabs, and their (m, PATCH, PATCH) indices into the slabs, flattened."""
+        (members,) = ((self.slab >= slabs.start) & (self.slab < slabs.stop)).nonzero()
+        rows = ((self.slab[members, None] - slabs.start) * cell[0] + self.indices[0][members]) * cell[1]
+        return members, rows[:, :, None] + self.indices[1][members][:, None, :]
+
+
+class ForwardModel:
+    def __init__(self, sampling: Sampling, form: Callable[[np.ndarray], np.ndarray], backend: Backend) -> None:
+        """`form` gives the model particle's spectrum at each |k|, as `sphere_spectrum` does."""
+        self.sampling, self.backend = sampling, backend
+        light, upload = sampling.light, backend.upload
+
+        def seen_form(k: np.ndarray) -> np.ndarray:
+            table_k = np.linspace(0, sampling.band_k, 1024)
+            return np.interp(k, table_k, form(table_k) * light.transfer(table_k), right=0)
+
+        self.ring_form = seen_form(sampling.ring_k)
+        bend, misfit_per_um = _separable_lag(sampling)
+        spread_um = (PATCH / 2 - TAIL) * min(sampling.pitch_um) / sampling.slope
+        depth_um = sampling.z_max_um - sampling.z_min_um
+        self._slabs = math.ceil(depth_um / (2 * min(spread_um, PHASE_TOLERANCE_RAD / misfit_per_um)))
+        self._slab_um = depth_um / self._slabs
+        slab_z_um = sampling.z_min_um + (np.arange(self._slabs) + 0.5) * self._slab_um
+
+        k = radii(sampling.cell, sampling.pitch_um)
+        self.form = upload(seen_form(k) / sampling.cell_um2)  # the weight of each plane wave of the cell
+        self._slab_forms = self.form * backend.cis(upload(light.lag(k) * slab_z_um[:, None, None]))
+        self._slab_filters = self._slab_forms.conj()
+
+        axis_k = [wavenumbers(PATCH, pitch) for pitch in sampling.pitch_um]
+        # Per axis: the phase that a wave gains per unit of nothing, of sideways shift and of depth.
+        self._rates = [upload(np.stack([np.ones(PATCH), -k, bend(k)])) for k in axis_k]
+        self._slopes = [upload(k / light.kz(np.hypot(k, sampling.band_k / 3))) for k in axis_k]
+        self._rolloffs = [upload(fade(abs(k), sampling.band_k, 1.06 * abs(k).max())) for k in axis_k]
+        ky, kx = np.meshgrid(*axis_k, indexing="ij")
+        basis = np.stack([np.ones_like(kx), -kx, -ky, bend(kx) + bend(ky)], axis=-1)
+        self._moments = upload((basis[..., :, None] * basis[..., None, :]).reshape(PATCH, PATCH, 16))
+        self._patch_rings = sampling.rings((PATCH, PATCH))
+
+    def patches(self, particles: Scatterers) -> Patches:
+        sampling, xp = self.sampling, self.backend.xp
+        z_um = particles.xyz_um[:, 2:]
+        slab = xp.floor((z_um - sampling.z_min_um) / self._slab_um).clip(0, self._slabs - 1)
+        defocus_um = z_um - sampling.z_min_um - (slab + 0.5) * self._slab_um
+        spectra, indices = [], []
+        for axis, (pitch, cell) in enumerate(zip(sampling.pitch_um, sampling.cell, strict=True)):
+            _, shift, bend = self._rates[axis]
+            along_um = particles.xyz_um[:, 1 - axis, None] - sampling.origin_um[axis]
+            first = xp.rint(along_um / pitch) - PATCH // 2
+            wave = self.backend.cis((along_um - first * pitch) * shift + defocus_um * bend)
+            # Rays that miss the view are faded out before they can wrap around the cell and back into it.
+            kept = fade(self._miss_um(particles, axis), 0.2 * sampling.guard_um, 0.9 * sampling.guard_um)
+            spectra.append(wave * (kept * self._rolloffs[axis] * self._taper(particles, axis)))
+            indices.append((first.astype(np.intp) + xp.arange(PATCH)) % cell)
+        return Patches(tuple(spectra), tuple(indices), slab[:, 0].astype(np.intp))
+
+    def spectrum(self, patches: Patches, amplitude: Array) -> Array:
+        """The plane waves that the particles send to the camera, on the cell."""
+        backend = self.backend
+        column, row = (backend.ifft(spectrum.copy(), (1,)) for spectrum in patches.spectra)
+        column *= amplitude[:, None]
+
+        def from_slabs(slabs: slice) -> Array:
+            members, places = patches.within(slabs, self.sampling.cell)
+            planes = backend.xp.zeros(self._slab_forms[slabs].shape, np.complex64)
+            values = column[members][:, :, None] * row[members][:, None, :]
+            backend.add_at(planes.ravel(), places.ravel(), values.ravel())
+            planes = backend.fft(planes)
+            planes *= self._slab_forms[slabs]
+            return planes.sum(axis=0) if len(planes) > 1 else planes[0]
+
+        return reduce(iadd, backend.map(from_slabs, backend.batches(self._slabs)))
+
+    def field(self, spectrum: Array) -> Array:
+        """The beam plus those waves, on the view's fine grid."""
+        return 1 + synthesise(self.backend, spectrum, self.sampling.fine_cell, self.sampling.fine)
+
+    def correlate(self, patches: Patches, spectrum: Array) -> Array:
+        """The overlap of `spectrum` with each particle's own, times (1, -kx, -ky, lag), as (n, 4)."""
+        backend = self.backend
+        sums = backend.xp.empty((len(patches.slab), 3, 3), np.complex64)
+
+        def in_slabs(slabs: slice) -> None:
+            members, places = patches.within(slabs, self.sampling.cell)
+            planes = backend.ifft(spectrum * self._slab_filters[slabs], norm="forward")
+            columns, rows = (
+                backend.ifft(own[members][:, None, :] * rates, (2,)).conj()
+                for own, rates in zip(patches.spectra, self._rates, strict=True)
+            )
+            sums[members] = columns @ planes.ravel().take(places, mode="wrap") @ rows.swapaxes(1, 2)
+
+        list(backend.map(in_slabs, backend.batches(self._slabs)))
+        return backend.xp.stack([sums[:, 0, 0], sums[:, 0, 1], sums[:, 1, 0], sums[:, 0, 2] + sums[:, 2, 0]], axis=1)
+
+    def ring_information(self, weights: np.ndarray) -> np.ndarray:
+        """Each ring's part of the squared signal-to-noise ratio of a model particle whose whole cone is seen."""
+        ring_area = self.sampling.ring_k * self.sampling.band_k / RINGS / (2 * math.pi)
+        return 2 * abs(self.ring_form) ** 2 * weights * ring_area
+
+    def information(self, particles: Scatterers, weights: np.ndarray) -> Array:
+        """The (n, 4, 4) Fisher information on phase, x, y and z at unit amplitude, given 1 / noise for each ring."""
+        density = np.append(abs(self.ring_form) ** 2 * weights, 0)[self._patch_rings]
+        density *= self.ring_information(weights).sum() / density.sum()
+        moments = (self.backend.upload(density)[:, :, None] * self._moments).reshape(PATCH, -1)
+        down, across = (self.seen(particles, axis) * self._taper(particles, axis) ** 2 for axis in (0, 1))
+        return (across[:, None, :] @ (down @ moments).reshape(-1, PATCH, 16)).reshape(-1, 4, 4)
+
+    def seen(self, particles: Scatterers, axis: int) -> Array:
+        """How much of each of a particle's rays lands in the view along one axis, as (n, PATCH)."""
+        z_um = abs(particles.xyz_um[:, 2:])
+        ray_um = z_um * (3 * self.sampling.slope / PATCH) + self.sampling.resolution_um  # each overlaps the next
+        return (0.5 - self._miss_um(particles, axis) / ray_um).clip(0, 1)
+
+    def ring_shares(self, particles: Scatterers) -> np.ndarray:
+        """How much of each ring of each particle's spectrum lands in the view, as (n, RINGS)."""
+        down, across = (self.backend.download(self.seen(particles, axis)) for axis in (0, 1))
+        k = radii((PATCH, PATCH), self.sampling.pitch_um).ravel()
+        near = np.exp(-(((k[:, None] - self.sampling.ring_k) * PATCH / (2 * self.sampling.band_k)) ** 2))
+        return (down[:, :, None] * across[:, None, :]).reshape(-1, PATCH**2) @ (near / near.sum(axis=0))
+
+    def _miss_um(self, particles: Scatterers, axis: int) -> Array:
+        """How far outside the view each ray lands; negative inside."""
+        half_um = self.sampling.view_um[axis] / 2
+        start_um = particles.xyz_um[:, 1 - axis, None] + (self.sampling.light.pixel_um / 2 - half_um)
+        return abs(start_um + particles.xyz_um[:, 2:] * self._slopes[axis]) - half_um
+
+    def _taper(self, particles: Scatterers, axis: int) -> Array:
+        _, shift, bend = self._rates[axis]
+        return self.backend.xp.exp(particles.taper_um[:, 1 - axis, None] * shift + particles.taper_um[:, 2:] * bend)
+
+
+def _separable_lag(sampling: Sampling) -> tuple[Callable[[np.ndarray], np.ndarray], float]:
+    """The function for which bend(kx) + bend(ky) is closest to lag(k) over the band, and its rms misfit."""
+
+    def powers(k: np.ndarray) -> np.ndarray:
+        return np.minimum(abs(k) / sampling.band_k, 1.05)[..., None] ** np.array([0, 2, 4])
+
+    ky, kx = np.meshgrid(*[np.linspace(0, sampling.band_k, 32)] * 2)
+    inside = np.hypot(kx, ky) <= sampling.band_k
+    terms, lag = (powers(kx) + powers(ky))[inside], sampling.light.lag(np.hypot(kx, ky)[inside])
+    coefficients = np.linalg.lstsq(terms, lag)[0]
+    return lambda k: powers(k) @ coefficients, float(np.std(terms @ coefficients - lag))

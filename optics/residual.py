@@ -1,0 +1,75 @@
+"""What a model leaves unexplained in a frame, and how noisy that is at each spatial frequency."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array, Backend
+from .fourier import analyse
+from .sampling import RINGS, Sampling
+
+SAMPLES_PER_ESTIMATE = 300  # independent values behind each ring's noise; it is then good to about 8%
+NOISE_RANGE = 30  # no ring counts as quieter than the typical one by more than this
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Power per unit area of spectrum, in µm², for each ring."""
+
+    density: np.ndarray
+    ring_k: np.ndarray
+
+    @property
+    def weights(self) -> np.ndarray:
+        """What whitens this noise. Other particles, shot noise and leftover background each get their due."""
+        return 1 / (self.density + self.level / NOISE_RANGE)
+
+    @property
+    def level(self) -> float:
+        """The geometric mean over the band: a fit that lowers it has raised the likelihood."""
+        return float(np.exp(np.average(np.log(self.density), weights=self.ring_k)))
+
+    @property
+    def power(self) -> float:
+        """In proportion to the variance within the band."""
+        return float(np.average(self.density, weights=self.ring_k))
+
+
+class Spectrometer:
+    """Compares frames with model fields, in the spectrum of the cell."""
+
+    def __init__(self, sampling: Sampling, backend: Backend) -> None:
+        self.sampling, self.backend = sampling, backend
+        rings = sampling.rings(sampling.cell)
+        self._rings = backend.upload(rings)
+        self._bins = np.bincount(rings.ravel(), minlength=RINGS + 1)[:RINGS]
+        independent = self._bins * math.prod(sampling.grid) / math.prod(sampling.cell)
+        width = np.clip(SAMPLES_PER_ESTIMATE / (2.5 * independent + 1), 1, RINGS * 3 / math.sqrt(min(sampling.grid)))
+        self._smoothing = np.exp(-0.5 * ((np.arange(RINGS) - np.arange(RINGS)[:, None]) / width[:, None]) ** 2)
+
+    def unexplained(self, hologram: Array, field: Array) -> Array:
+        """The hologram, of mean 1, less the field's intensity."""
+        model = field.real**2 + field.imag**2
+        # The frame's absolute level is unknown, and so is the light that unfitted particles add to it.
+        return hologram * model.mean() - model
+
+    def spectrum(self, unexplained: Array, field: Array) -> Array:
+        """The change of field that would explain it, as a spectrum in µm²."""
+        sampling = self.sampling
+        sample_um2 = math.prod(sampling.view_um) / math.prod(sampling.fine)
+        return analyse(self.backend, (unexplained * sample_um2) * field, sampling.fine_cell, sampling.cell)
+
+    def ring_means(self, values: Array) -> np.ndarray:
+        sums = self.backend.xp.bincount(self._rings.ravel(), values.ravel(), RINGS + 1)
+        return self.backend.download(sums)[:RINGS] / self._bins.clip(1, None)
+
+    def noise(self, residual: Array) -> Noise:
+        power = self.ring_means(residual.real**2 + residual.imag**2) / math.prod(self.sampling.view_um)
+        density = (self._smoothing @ (power * self._bins)) / (self._smoothing @ self._bins)
+        # Single precision leaves this much even of a perfect fit.
+        return Noise(density + 1e-12 * math.prod(self.sampling.pitch_um), self.sampling.ring_k)
+
+    def spread(self, per_ring: np.ndarray) -> Array:
+        """A value for each ring, laid out on the cell's spectrum; 0 outside the band."""
+        return self.backend.upload(np.append(per_ring, 0))[self._rings]

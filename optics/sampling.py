@@ -1,0 +1,121 @@
+"""The grids that a rig needs. Pairs are in array order: (y, x)."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..rig import Rig
+from .fourier import fast_even
+from .light import Light, radii
+
+OVERSAMPLING = 1.12  # the gap between the band and the grid's Nyquist frequency keeps a focused spot compact
+DEPTH_STEP = 0.4  # of the depth over which the band's rim gains a whole turn on the beam
+RINGS = 48  # whatever depends on |k| alone is tabulated on this many rings
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Three grids share one origin.
+
+    The field lives on `grid`, at the band's own resolution. Its spectrum is that of `cell`, which adds a guard
+    strip to the view. Intensity has more detail than the field and lives on `fine`.
+    """
+
+    light: Light
+    shape: tuple[int, int]  # the camera's pixels
+    z_min_um: float
+    z_max_um: float
+    band_k: float
+
+    @classmethod
+    def of(cls, rig: Rig, shape: tuple[int, int], band_k: float = math.inf) -> Self:
+        light = Light.of(rig)
+        return cls(light, shape, rig.sample.z_min_um, rig.sample.z_max_um, min(band_k, light.band_k))
+
+    @cached_property
+    def view_um(self) -> tuple[float, ...]:
+        return tuple(n * self.light.pixel_um for n in self.shape)
+
+    @cached_property
+    def grid(self) -> tuple[int, ...]:
+        return tuple(4 * math.ceil(um * OVERSAMPLING * self.band_k / math.pi / 4) for um in self.view_um)
+
+    @cached_property
+    def pitch_um(self) -> tuple[float, ...]:
+        return tuple(um / n for um, n in zip(self.view_um, self.grid, strict=True))
+
+    @cached_property
+    def cell(self) -> tuple[int, ...]:
+        return self.padded(self.guard_um)
+
+    @property
+    def cell_um2(self) -> float:
+        return math.prod(self.cell) * math.prod(self.pitch_um)
+
+    @property
+    def fine(self) -> tuple[int, ...]:
+        """At 3/2 of the field's rate, none of |field|² is aliased into the band."""
+        return tuple(3 * n // 2 for n in self.grid)
+
+    @property
+    def fine_cell(self) -> tuple[int, ...]:
+        return tuple(3 * n // 2 for n in self.cell)
+
+    @cached_property
+    def origin_um(self) -> tuple[float, ...]:
+        """Where sample 0 lies, from the centre of pixel 0."""
+        return tuple(pitch / 3 - self.light.pixel_um / 2 for pitch in self.pitch_um)
+
+    @cached_property
+    def slope(self) -> float:
+        """A particle's cone of light widens by this radius per µm of depth."""
+        return float(self.light.slope(self.band_k))
+
+    @property
+    def resolution_um(self) -> float:
+        return math.pi / self.band_k
+
+    @cached_property
+    def focus_depth_um(self) -> float:
+        """From a focus to the first dark point on its axis."""
+        return float(-2 * math.pi / self.light.lag(self.band_k))
+
+    @property
+    def plane_step_um(self) -> float:
+        return DEPTH_STEP * self.focus_depth_um
+
+    @cached_property
+    def planes_um(self) -> np.ndarray:
+        """Depths to refocus to, with one past each end so that a particle on a wall is a peak."""
+        count = math.ceil((self.z_max_um - self.z_min_um) / self.plane_step_um) + 2
+        return (self.z_min_um + self.z_max_um) / 2 + self.plane_step_um * (np.arange(count) - (count - 1) / 2)
+
+    @cached_property
+    def guard_um(self) -> float:
+        """Room to fade out the rays that miss the view, so gently that the fading does not diffract into it."""
+        deepest_um = max(abs(self.z_min_um), abs(self.z_max_um))
+        fresnel_um = math.sqrt(2 * math.pi / self.light.wavenumber * deepest_um)
+        return max(0.3 * self.slope * deepest_um, 3 * fresnel_um, 16 * self.resolution_um)
+
+    def padded(self, extra_um: float) -> tuple[int, ...]:
+        """A quick FFT shape that holds the view and `extra_um` more."""
+        return tuple(fast_even(n + extra_um / pitch) for n, pitch in zip(self.grid, self.pitch_um, strict=True))
+
+    @cached_property
+    def ring_k(self) -> np.ndarray:
+        return (np.arange(RINGS) + 0.5) * self.band_k / RINGS
+
+    def rings(self, shape: tuple[int, ...]) -> np.ndarray:
+        """The ring of each FFT bin; `RINGS` itself for those outside the band."""
+        return np.minimum(radii(shape, self.pitch_um) * (RINGS / self.band_k), RINGS).astype(np.intp)
+
+    def voxel_frame(self) -> tuple[np.ndarray, np.ndarray]:
+        """The position of the volume's first voxel and the size of a voxel, each as (x, y, z) in µm."""
+        return np.array([*self.origin_um[::-1], self.planes_um[0]]), np.array([*self.pitch_um[::-1], self.plane_step_um])
+
+    def in_view(self, xyz_um: np.ndarray) -> np.ndarray:
+        pixels = xyz_um[:, :2] / self.light.pixel_um + 0.5
+        return ((pixels >= 0) & (pixels < self.shape[::-1])).all(axis=1)

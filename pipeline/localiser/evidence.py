@@ -1,0 +1,76 @@
+"""What the network is shown: the maxima of the refocused view, in units that are the same on every rig."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ...models import BLOCK
+from ...optics import Array, Backpropagator, Tier
+from .refine import Fit
+
+CLEAR_SNR = 5  # well above this, a particle's peak is PEAK however quiet the frame; below it, a log-likelihood
+PEAK = 4
+LEAST_SNR = 2.9
+LEAST_SIZE = 0.15
+GATE_SIDE = 128  # the gate reads this many samples across the middle of the hologram
+MARGIN = np.array(BLOCK) // 2
+
+
+@dataclass(frozen=True)
+class Evidence:
+    volume: Array  # (2, planes, rows, columns): real and imaginary parts, with MARGIN zeros on every side
+    maxima: Array  # (n, 3): z, y and x in voxels, not counting the margin
+    size: Array  # (n,): each maximum's height over that of a model particle
+    context: Array  # (n, CONTEXT)
+    hologram: Array  # scaled so that its contrast grows with the number of particles
+
+    def blocks(self, xp: Array, which: slice | np.ndarray) -> Array:
+        """The (m, 2, *BLOCK) surroundings of some of the maxima."""
+        windows = xp.lib.stride_tricks.sliding_window_view(self.volume, (2, *BLOCK))[0]
+        return windows[tuple(self.maxima[which].T)]
+
+
+def gather_evidence(backpropagator: Backpropagator, fit: Fit) -> Evidence:
+    backend, sampling, xp = backpropagator.backend, backpropagator.sampling, backpropagator.backend.xp
+    shape = (len(sampling.planes_um), *sampling.grid)
+    volume = xp.zeros((2, *(shape + 2 * MARGIN)), np.float32)
+    inner = volume[:, *(slice(margin, -margin) for margin in MARGIN)]
+    matched = backpropagator.matched(fit.whitened)
+
+    def fill(tier: Tier) -> tuple[Array, Array]:
+        """Refocus into the volume; return the voxels that are high enough, and the information at each."""
+        down, across = (share[:, :side] for share, side in zip(tier.signal_share, sampling.grid, strict=True))
+        voxels, informations = [], []
+        parts = (backpropagator.refocus(field, tier) for field in (matched, -1j * matched))
+        for (batch, real), (_, imaginary) in zip(*parts, strict=True):
+            information = (fit.information * down[batch, :, None]) * across[batch, None, :]
+            scale = PEAK / (information + CLEAR_SNR**2)
+            real, imaginary = (part[:, : shape[1], : shape[2]] for part in (real, imaginary))
+            xp.multiply(real, scale, out=inner[0, tier.planes][batch])
+            xp.multiply(imaginary, scale, out=inner[1, tier.planes][batch])
+            high = xp.flatnonzero(real > xp.maximum(LEAST_SNR * xp.sqrt(information), LEAST_SIZE * information))
+            voxels.append(high + (tier.planes.start + batch.start) * shape[1] * shape[2])
+            informations.append(information.ravel()[high])
+        return xp.concatenate(voxels), xp.concatenate(informations)
+
+    flat, information = map(xp.concatenate, zip(*backend.map(fill, backpropagator.tiers), strict=True))
+    voxels = xp.stack(xp.unravel_index(flat, shape), axis=1)
+    strides = np.array(volume.strides[1:]) // volume.itemsize
+    centres = ((voxels + xp.asarray(MARGIN)) * xp.asarray(strides)).sum(axis=1)
+    around = xp.asarray(np.array(list(product((-1, 0, 1), repeat=3))) @ strides)
+    height = volume.ravel()[centres]
+    top = height >= volume.ravel()[centres[:, None] + around].max(axis=1)
+    voxels, height, information = voxels[top], height[top], information[top]
+
+    expected = PEAK * information / (information + CLEAR_SNR**2)
+    snr = height / expected * xp.sqrt(information)
+    depth = backend.upload(abs(sampling.planes_um) / sampling.focus_depth_um)[voxels[:, 0]]
+    # Near the focal plane a particle overlaps its twin image, and the network needs to know.
+    context = [expected - 2, xp.log(information) - 4, height - 2, snr.clip(0, 8) - 4, 4 / (1 + depth**2)]
+    context = xp.stack([*context, 2 * information / fit.information - 1], axis=1)
+
+    middle = tuple(slice(max(side - GATE_SIDE, 0) // 2, min(side, (side + GATE_SIDE) // 2)) for side in sampling.grid)
+    fringes = backend.ifft(fit.residual.copy()).real[middle]
+    contrast = 2 * CLEAR_SNR / (fit.information + CLEAR_SNR**2) ** 0.5
+    return Evidence(volume, voxels, height / expected, context, fringes * (contrast / (fringes.std() + 1e-20)))

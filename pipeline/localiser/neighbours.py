@@ -1,0 +1,48 @@
+"""Particles that are too close together to be two."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ...optics import Sampling, Scatterers
+from .refine import Fit, Refiner
+
+
+class Rivals(NamedTuple):
+    better: np.ndarray
+    worse: np.ndarray
+
+
+def rivals(sampling: Sampling, xyz_um: np.ndarray, merit: np.ndarray, across: float, along: float) -> Rivals:
+    """The pairs within `across` resolutions sideways and `along` focal depths."""
+    semi_axes_um = [across * sampling.resolution_um] * 2 + [along * sampling.focus_depth_um]
+    first, second = KDTree(xyz_um / semi_axes_um, balanced_tree=False).query_pairs(1, output_type="ndarray").T
+    swap = merit[first] < merit[second]
+    return Rivals(np.where(swap, second, first), np.where(swap, first, second))
+
+
+def unrivalled(sampling: Sampling, xyz_um: np.ndarray, merit: np.ndarray, across: float, along: float) -> np.ndarray:
+    """A mask of the points that have no better one that near."""
+    keep = np.ones(len(merit), bool)
+    keep[rivals(sampling, xyz_um, merit, across, along).worse] = False
+    return keep
+
+
+def likeness(refiner: Refiner, fit: Fit, particles: Scatterers, merit: np.ndarray) -> tuple[Rivals, np.ndarray]:
+    """Nearby pairs, and how alike the two look in the view, from 0 to 1.
+
+    Distance alone would not do: seen through part of its cone, a focus is a long slanting streak.
+    """
+    model = refiner.model
+    pairs = rivals(model.sampling, particles.xyz_um, merit, across=8, along=4)
+    if not len(pairs.better):
+        return pairs, np.empty(0)
+    blocks = model.information(particles[pairs.better].map(model.backend.upload), fit.noise.weights)
+    blocks = model.backend.download(blocks)
+    moments = blocks / (blocks[:, :1, :1] + 1e-20)
+    apart_um = particles.xyz_um[pairs.worse] - particles.xyz_um[pairs.better]
+    # The variance, over the rays that are seen, of the phase between the two.
+    variance = np.einsum("ni,nij,nj->n", apart_um, moments[:, 1:, 1:], apart_um)
+    variance -= np.einsum("ni,ni->n", apart_um, moments[:, 0, 1:]) ** 2
+    return pairs, np.exp(-variance / 2)

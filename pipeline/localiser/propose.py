@@ -1,0 +1,76 @@
+"""Where to put new particles: plain peaks of the refocused residual, or the network's."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import expit
+
+from ...optics import Array, Backpropagator, Scatterers, Tier
+from .evidence import gather_evidence
+from .neighbours import unrivalled
+from .refine import Fit, E
+
+Network: TypeAlias = Callable[[Array, Array, Array], np.ndarray]  # a runtime of the DSN
+
+THRESHOLD_SNR = E('THR',4.2)  # noise passes this a few dozen times in ten million voxels, and the fit removes those
+LEAST_LOG_LIKELIHOOD = E('LLR',8)  # about one resolved spot in e⁸ holds a particle, in a dense sample
+LEAST_SHARE = E('SH',0.06)  # seen through less of its cone, a particle is a long streak with many maxima
+FIRST_SIZE = E('FS',0.8)  # neighbouring proposals claim the same light, so each starts a little small
+BATCH = 2048  # blocks that the network reads at once
+
+
+def plain_peaks(backpropagator: Backpropagator, fit: Fit, least_size: float, largest_size: float) -> Scatterers:
+    """Peaks in and around the view that stand out of the noise, and suggest at least `least_size`. Best first."""
+    backend, sampling = backpropagator.backend, backpropagator.sampling
+    matched = backpropagator.matched(fit.whitened)
+
+    def in_tier(tier: Tier) -> np.ndarray:
+        noise_y, noise_x = (backend.xp.sqrt(share.clip(0.1, None) * fit.information**0.5) for share in tier.noise_share)
+        signal_y, signal_x = tier.signal_share
+        # Whatever passes both tests below passes this one, which takes a single comparison for each voxel.
+        bar_y, bar_x = max(
+            (THRESHOLD_SNR * noise_y, noise_x),
+            (least_size * fit.information * signal_y.clip(LEAST_SHARE, None), signal_x.clip(LEAST_SHARE, None)),
+            key=lambda bars: float(bars[0].mean() * bars[1].mean()),
+        )
+        found = []
+        for batch, planes in backpropagator.refocus(matched, tier):
+            flat = backend.xp.flatnonzero(planes > bar_y[batch, :, None] * bar_x[batch, None, :])
+            z, y, x = backend.xp.unravel_index(flat, planes.shape)
+            found.append(backend.xp.stack([z + batch.start, y, x, planes.ravel()[flat]], axis=1))
+        *where, overlap = backend.download(backend.xp.concatenate(found)).T
+        z, y, x = np.array(where, int)
+        share = backend.download(signal_y)[z, y] * backend.download(signal_x)[z, x]
+        noise = backend.download(noise_y)[z, y] * backend.download(noise_x)[z, x]
+        depth_um = sampling.planes_um[tier.planes][z]
+        table = np.column_stack([tier.along_um[1][x], tier.along_um[0][y], depth_um, overlap, noise, share])
+        return table[share > LEAST_SHARE]
+
+    table = np.concatenate(list(backend.map(in_tier, backpropagator.tiers)))
+    overlap, noise, share = table[:, 3:].T
+    snr, size = overlap / noise, overlap / (fit.information * share)
+    # A peak far higher than any particle of this sample could make there is noise, not a giant.
+    credible = np.minimum(largest_size / size, 1)
+    likely = snr**2 * (credible - credible**2 / 2) > LEAST_LOG_LIKELIHOOD
+    (keep,) = np.nonzero((snr > THRESHOLD_SNR) & (size > least_size) & likely)
+    keep = keep[unrivalled(sampling, table[keep, :3], snr[keep], across=E('PA',2.3), along=E('PL',1.3))]
+    keep = keep[np.argsort(-snr[keep])]
+    return Scatterers.at(table[keep, :3], FIRST_SIZE * (size * credible)[keep])
+
+
+def network_peaks(
+    backpropagator: Backpropagator, fit: Fit, network: Network, least_chance: float
+) -> tuple[Scatterers, np.ndarray]:
+    """The particles that the network sees in the view, with the chance that it gives each."""
+    backend, sampling = backpropagator.backend, backpropagator.sampling
+    evidence = gather_evidence(backpropagator, fit)
+    batches = (slice(start, start + BATCH) for start in range(0, len(evidence.maxima), BATCH))
+    answers = [network(evidence.blocks(backend.xp, it), evidence.context[it], evidence.hologram) for it in batches]
+    answers = np.concatenate([np.empty((0, 4)), *answers])
+    chance, size = expit(answers[:, 0]), backend.download(evidence.size)
+    origin_um, voxel_um = sampling.voxel_frame()
+    xyz_um = origin_um + (backend.download(evidence.maxima) + answers[:, 1:])[:, ::-1] * voxel_um
+    (keep,) = np.nonzero(chance > least_chance)
+    keep = keep[unrivalled(sampling, xyz_um[keep], chance[keep], across=1.2, along=0.8)]
+    return Scatterers.at(xyz_um[keep], size[keep]), chance[keep]
