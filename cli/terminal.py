@@ -6,6 +6,7 @@ from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.table import Column
 
 from ..pipeline.notes import Notes
 from ..rig import Detections, Record, Setup, Status
@@ -26,7 +27,8 @@ class Terminal:
         self._notes, self._setup_shown, self._logged_s = Notes(), "", time.monotonic()
         console = Console(stderr=True)
         clock = TimeRemainingColumn() if total else TimeElapsedColumn()
-        columns = BarColumn(bar_width=16), clock, TextColumn("{task.description}")
+        figures = TextColumn("{task.description}", table_column=Column())  # a plain column wraps in a narrow terminal
+        columns = BarColumn(bar_width=16, table_column=Column(no_wrap=True)), clock, figures
         self._bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self._task = self._bar.add_task("Starting…", total=total)
 

@@ -1,5 +1,6 @@
 """One stage's process, as the supervisor sees it."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -10,8 +11,10 @@ from ...rig.lifeline import GRACE_S, USER_ERROR
 
 
 class Process:
-    def __init__(self, name: str, module: str, arguments: list[str], folder: Path) -> None:
+    def __init__(self, name: str, module: str, arguments: list[str], folder: Path, threads: int | None = 1) -> None:
+        """`threads` limits the numerical libraries, whose idle threads spin and starve the other stages."""
         self.name = name
+        limit = {"OMP_NUM_THREADS": str(threads)} if threads else {}
         self._log = folder / f"{name}.log"
         python = [sys.executable, "-P", "-X", "utf8"]  # -P: import nothing from the folder that the user is in
         with self._log.open("wb") as log:
@@ -21,6 +24,7 @@ class Process:
                 stdout=log,
                 stderr=log,
                 bufsize=0,
+                env=limit | dict(os.environ),
                 start_new_session=True,  # Ctrl-C reaches only the supervisor, which stops the stages in order
             )
         assert self._child.stdin

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from ...rig import HoloflowError, Record
+from ...rig.cores import CORES
 from ...rig.sockets import Inbox
 from .plan import Plan, Run
 from .process import Process
@@ -59,8 +60,11 @@ class Supervisor:
     def _start(self) -> None:
         plan, folder = self._plan, self.run.folder
         self._stages.append(Process("camera", "holoflow.acquisition", self._camera_arguments(), folder))
-        for name in ("localiser", "recorder") if plan.output else ("localiser",):
-            self._stages.append(Process(name, f"holoflow.pipeline.stages.{name}", [str(folder)], folder))
+        # Live, one core is left to the other stages. A replay has the threads of `locate`, and so its rounding.
+        threads = None if plan.replay else max(1, CORES - 1)
+        self._stages.append(Process("localiser", f"{__package__}.localiser", [str(folder)], folder, threads))
+        if plan.output:
+            self._stages.append(Process("recorder", f"{__package__}.recorder", [str(folder)], folder))
         if plan.monitor:
             self._monitor = Process("monitor", "holoflow.monitor", [str(folder)], folder)
 
