@@ -22,7 +22,7 @@ def save_picture(path: Path, frame: Frame, found: Detections, rig: Rig) -> None:
     left, right, top, bottom = extent_um(frame, rig)
 
     hologram = figure.add_subplot(1, 2, 1, title="Hologram", xlabel="x (µm)", ylabel="y (µm)")
-    hologram.imshow(frame.pixels, "gray", Normalize(*grey_levels(frame)), extent=(left, right, bottom, top))
+    hologram.imshow(frame.pixels, "gray", Normalize(*grey_levels(frame.pixels)), extent=(left, right, bottom, top))
     hologram.autoscale(False)
     hologram.scatter(x_um, y_um, s=140, facecolors="none", edgecolors=colours, linewidths=1.8)
     side = figure.add_subplot(1, 2, 2, title="Side view", xlabel="x (µm)", ylabel="z (µm)")

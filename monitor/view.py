@@ -12,8 +12,8 @@ def extent_um(frame: Frame, rig: Rig) -> tuple[float, float, float, float]:
     return -edge_um, columns * rig.pixel_um - edge_um, -edge_um, rows * rig.pixel_um - edge_um
 
 
-def grey_levels(frame: Frame) -> tuple[float, float]:
-    """The counts to show as black and as white. A few hot or dead pixels do not move them."""
-    stride = max(1, min(frame.pixels.shape) // 128)
-    black, white = np.percentile(frame.pixels[::stride, ::stride], [0.1, 99.9])
+def grey_levels(pixels: np.ndarray) -> tuple[float, float]:
+    """The values to show as black and as white. A few hot or dead pixels do not move them."""
+    stride = max(1, min(pixels.shape) // 128)
+    black, white = np.percentile(pixels[::stride, ::stride], [0.1, 99.9])
     return float(black), float(white if white > black else black + 1)

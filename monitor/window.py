@@ -23,6 +23,7 @@ class Window(QWidget):
         self._rig = rig
         self._frame: Frame | None = None
         self._undrawn: tuple[Frame, Detections] | None = None
+        self._background: np.ndarray | None = None
         self._extent_um: tuple[float, ...] | None = None
         self.setWindowTitle(title)
         self.setStyleSheet(STYLE)
@@ -51,7 +52,7 @@ class Window(QWidget):
         self.hologram = pg.ImageItem(axisOrder="row-major", autoDownsample=True)
         self.rings = pg.ScatterPlotItem(size=16, brush=pg.mkBrush(None))
         self.dots = pg.ScatterPlotItem(size=9, pen=pg.mkPen("#d8dae0", width=0.5))
-        top = pg.PlotItem(title="Hologram", labels={"bottom": "x (µm)", "left": "y (µm)"})
+        self._hologram_plot = top = pg.PlotItem(title="Hologram", labels={"bottom": "x (µm)", "left": "y (µm)"})
         side = pg.PlotItem(title="Side view", labels={"bottom": "x (µm)", "left": "z (µm)"})
         top.addItem(self.hologram)
         top.addItem(self.rings)
@@ -79,13 +80,16 @@ class Window(QWidget):
             case Status():
                 self.rates.setText(str(record))
             case Setup():
-                self.setWindowTitle(f"{self.windowTitle().partition(' · ')[0]} · {record.device}")
+                # Real fringes are often far fainter than the beam's own blemishes. The floor keeps dark corners quiet.
+                self._background = np.maximum(record.background, 0.1 * record.background.mean() or 1)
+                self._hologram_plot.setTitle(f"Hologram ÷ {record.background_kind} background")
 
     def draw(self) -> None:
         if not self._undrawn:
             return
         (frame, found), self._undrawn = self._undrawn, None
-        self.hologram.setImage(frame.pixels, levels=grey_levels(frame))
+        pixels = frame.pixels if self._background is None else frame.pixels / self._background
+        self.hologram.setImage(pixels, levels=grey_levels(pixels))
         if self._extent_um is None:  # once, so that the user's zoom is kept
             left, right, top, bottom = self._extent_um = extent_um(frame, self._rig)
             self.hologram.setRect(QRectF(left, top, right - left, bottom - top))

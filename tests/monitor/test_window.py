@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from holoflow.monitor.picture import save_picture
-from holoflow.rig import Frame, Status
+from holoflow.rig import Frame, Setup, Status
 
 pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
 
@@ -45,6 +45,12 @@ def test_pixel_centres_lie_at_their_positions(window, random_detections, small_r
     show(window, frame(0), random_detections(0, 0))
     centre = window.hologram.mapToParent(100.5, 0.5)
     assert (centre.x(), centre.y()) == pytest.approx((100 * small_rig.pixel_um, 0), abs=1e-6)
+
+
+def test_the_background_is_divided_out(window, random_detections, small_rig):
+    setup = Setup(0, small_rig, np.full((96, 128), 4, np.float32), "given", True, "CPU", [])
+    show(window, setup, frame(6), random_detections(6, 0))
+    assert window.hologram.image.max() == 1.5
 
 
 def test_particles_are_drawn_only_on_their_own_frame(window, random_detections):
