@@ -75,8 +75,10 @@ def test_a_stalled_localiser_skips_while_every_frame_is_recorded(start, small_ri
     live = Live(start)
     live.record(3)
     live.stages["localiser"].suspend()
-    count = live.record(20)
-    live.stages["localiser"].resume()
+    try:
+        count = live.record(20)
+    finally:  # a suspended process cannot notice that its supervisor has gone
+        live.stages["localiser"].resume()
     output, _ = live.interrupt()
     assert_frames_are_the_cameras(small_rig, count)
     skipped = int(re.search(r"(\d+) skipped, 0 lost\nRecorded", output)[1])
