@@ -1,19 +1,23 @@
 """What the camera would see of an empty cell."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from ...optics import CPU, Array, resample
+from ...optics import CPU, Array, Backend, resample
 
-DARK = 0.1  # of the typical level: darker pixels hold more noise than signal, and are faded out
+DARK = 0.1  # of the mean level: darker pixels hold more noise than signal, and are faded out
 SMOOTH_DEGREE = 4  # follows an uneven beam, and cannot follow a particle's fringes
+STATIC_SHARE = 0.15  # of a frame's fringes; less than this is not worth the ghosts that an average leaves
+MEMORY_FRAMES = 100
 
 
 def smooth_background(pixels: np.ndarray) -> np.ndarray:
     """A polynomial in the logarithm of the brightness."""
-    coarse = resample(CPU, pixels.astype(np.float32), (32, 32))
+    coarse = resample(CPU, np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0), (32, 32))
     level = float(coarse.mean())
-    if not level > 0:
+    if level <= 0:
         return np.ones(pixels.shape, np.float32)
 
     def basis(samples: int) -> np.ndarray:
@@ -23,21 +27,48 @@ def smooth_background(pixels: np.ndarray) -> np.ndarray:
     return np.exp(rows @ np.log(coarse.clip(0.2 * DARK * level, None)) @ columns.T).astype(np.float32)
 
 
+def static_pattern(flats: Sequence[np.ndarray]) -> np.ndarray | None:
+    """What flattened frames, in order of time, have in common; None if that is next to nothing."""
+    early, late = (np.mean(half, axis=0) - 1 for half in (flats[: len(flats) // 2], flats[len(flats) // 2 :]))
+    if np.mean(early * late) < STATIC_SHARE * np.mean([flat.var() for flat in flats]):
+        return None
+    return 1 + (early + late) / 2
+
+
 class Flattener:
     """Divides frames by a background, whatever the lamp's level."""
 
-    def __init__(self, background: np.ndarray, xp: Array) -> None:
-        relative = background / background.mean()
+    def __init__(self, background: np.ndarray, backend: Backend) -> None:
+        relative = np.nan_to_num(background / np.nanmean(background))
         lit = (relative / DARK).clip(0, 1) ** 2
-        self._xp = xp
-        self._gain = xp.asarray(lit / relative.clip(1e-6, None), np.float32)
-        self._fill = xp.asarray(1 - lit, np.float32)
+        self._xp = backend.xp
+        self._gain, self._fill = backend.upload(lit / relative.clip(1e-6, None)), backend.upload(1 - lit)
 
-    def __call__(self, pixels: np.ndarray) -> Array:
-        """About 1 where the cell is empty. The frame's mean must be positive."""
+    def __call__(self, pixels: np.ndarray) -> Array | None:
+        """About 1 where the cell is empty; None for a frame that is blank."""
         frame = self._xp.asarray(pixels).astype(np.float32)
-        level = frame.mean()
+        if pixels.dtype.kind == "f":
+            frame[~self._xp.isfinite(frame)] = 0
+        level = float(frame.mean())
+        if level <= 0 or frame.min() == frame.max():
+            return None
         frame *= self._gain
         frame /= level
         frame += self._fill
         return frame
+
+
+class Leftover:
+    """The part of the background that an estimate missed, learnt from what the fits leave unexplained.
+
+    Fitted particles never enter it, so it keeps slow and still ones in the frames.
+    """
+
+    def __init__(self) -> None:
+        self.gain: Array = 1.0
+        self._frames = 0
+
+    def learn(self, unexplained: Array) -> None:
+        self._frames = min(self._frames + 1, MEMORY_FRAMES)
+        # The first estimate counts as a few frames, so that one poor fit cannot spoil it.
+        self.gain = self.gain * (1 + unexplained.clip(-1, 1) / (self._frames + 3))

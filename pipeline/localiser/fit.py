@@ -1,5 +1,7 @@
 """Fit the physics, subtract, and look again."""
 
+import math
+
 import numpy as np
 
 from ...optics import Sampling, Scatterers
@@ -10,7 +12,8 @@ from .refine import Fit, E
 
 MOST_ROUNDS = 16
 STEPS = int(E('ST',4))
-FLOOR = E('FL',0.3)  # of a small particle of the sample; what is fainter is the misfit of its neighbours
+MISFIT_SNR = E('MS',12)
+FLOOR = E('FL',0.33)  # of a small particle of the sample; what is fainter is the misfit of its neighbours
 PROPOSAL_CHANCE = E('PC',0.25)
 TRACE=None
 
@@ -27,25 +30,33 @@ def fit_frame(
         fit = _improve(instrument, empty, Scatterers.at(proposed.xyz_um, sizes))
     if TRACE: TRACE(fit,-1)
     for _ in range(rounds):
-        small, large = size_range(instrument.sampling, fit.particles)
-        proposed = plain_peaks(instrument.backpropagator, fit, FLOOR * small, large)
+        proposed = plain_peaks(instrument.backpropagator, fit, least_size(instrument.sampling, fit), _large_size(instrument.sampling, fit))
         (_, worse), alike = likeness(instrument.refiner, fit, proposed, -np.arange(len(proposed)))
         proposed = proposed[np.setdiff1d(np.arange(len(proposed)), worse[alike > E('AL3',0.1)])]
         before, fit = fit, _improve(instrument, fit, fit.particles + proposed)
         if TRACE: TRACE(fit,len(proposed))
-        if fit.noise.level > 0.97 * before.noise.level or len(proposed) <= E('FEW',.02) * len(fit.particles):
+        if fit.noise.level > E('GAIN',0.95) * before.noise.level or len(proposed) <= E('FEW',.02) * len(fit.particles):
             break
     return fit
 
 
-def size_range(sampling: Sampling, particles: Scatterers) -> tuple[float, float]:
-    """The amplitudes of a small and of a large particle of this sample. The model particle's lies between them."""
-    sizes = abs(particles.amplitude[sampling.in_view(particles.xyz_um)])
-    if not len(sizes):
-        return 1, 1
-    small, middle, large = (power_quantile(sizes, share) for share in (0.1, 0.5, 0.9))
-    # The wider the spread, the further the faint end reaches below those that carry the light.
-    return min(small * small / middle, 1), max(large, 1)
+def least_size(sampling: Sampling, fit: Fit) -> float:
+    """Fainter than this, a fitted particle is more likely the misfit of others.
+
+    It starts as a fraction of the model particle, and sinks as a wide spread of sizes is explained.
+    """
+    small, middle = (_size_quantile(sampling, fit, share) for share in (0.1, 0.5))
+    # The wider the spread, the further its faint end reaches below those that carry the light.
+    return min(FLOOR * min(middle, 1), max(FLOOR * small * small / middle, MISFIT_SNR / math.sqrt(fit.information)))
+
+
+def _large_size(sampling: Sampling, fit: Fit) -> float:
+    return max(_size_quantile(sampling, fit, 0.9), 1)
+
+
+def _size_quantile(sampling: Sampling, fit: Fit, share: float) -> float:
+    sizes = abs(fit.particles.amplitude[sampling.in_view(fit.particles.xyz_um)])
+    return power_quantile(sizes, share) if len(sizes) else 1
 
 
 def power_quantile(sizes: np.ndarray, share: float) -> float:
@@ -63,7 +74,7 @@ def _improve(instrument: Instrument, fit: Fit, particles: Scatterers) -> Fit:
 def _prune(instrument: Instrument, fit: Fit, particles: Scatterers) -> Scatterers:
     """Merge pairs that share one particle's light, and drop what has faded or left the depth range."""
     sampling, size = instrument.sampling, abs(particles.amplitude)
-    small, large = size_range(sampling, fit.particles)
+    large = _large_size(sampling, fit)
     (better, worse), alike = likeness(instrument.refiner, fit, particles, size)
     merged = (alike > E('AL1',0.8)) | ((alike > E('AL2',0.25)) & (size[better] + size[worse] < E('SUM',1.35) * large))
     better, worse, alike = better[merged], worse[merged], alike[merged]
@@ -71,7 +82,7 @@ def _prune(instrument: Instrument, fit: Fit, particles: Scatterers) -> Scatterer
     pull = size[worse] / (size[better] + size[worse])
     xyz_um[better] += (xyz_um[worse] - xyz_um[better]) * pull[:, None]
     amplitude[better] += amplitude[worse] * alike**0.5
-    keep = (abs(amplitude) > FLOOR * small) & (abs(np.angle(amplitude)) < E('MPH',2))
+    keep = (abs(amplitude) > least_size(sampling, fit)) & (abs(np.angle(amplitude)) < E('MPH',2))
     keep &= abs(xyz_um[:, 2] - sampling.planes_um.mean()) < np.ptp(sampling.planes_um) / 2 + E('ZM',1)*sampling.focus_depth_um
     keep[worse] = False
     return Scatterers(xyz_um, amplitude, particles.taper_um)[keep]

@@ -1,6 +1,7 @@
 """Estimating from a frame what the rig file leaves out: the particle, and spherical aberration."""
 
 import math
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -13,8 +14,9 @@ from .mean_particle import MeanParticle, Sphere, measure, nearest_sphere
 from .neighbours import unrivalled
 from .propose import plain_peaks
 from .refine import Fit, E
+from .report import explained_share, is_overfitted
 
-WINDOW_SPOTS = 280  # a window this many resolutions across holds particles enough, and bounds the time taken
+WINDOW_SPOTS = 260  # a window this many resolutions across holds particles enough, and bounds the time taken
 PASSES = 3
 CLEAR_SNR = 6
 PROBE_PHASE_RAD = 0.75 * math.pi  # half way from a faint particle's to an opaque one's
@@ -22,30 +24,59 @@ LEAST_ABERRATION_RAD = 0.6
 LEAST_FOR_ABERRATION = 10  # particles; in fewer, their own shape could pass for it
 TOLERATED_MISFIT = 0.05  # a declared particle stands unless another explains this much more
 TOLERATED_SCALE = (0.5, 2)
+OVERRULING_SHARE = 0.3  # of the fringes; specks in an empty cell must not overrule a declared particle
 
 
-def calibrate(rig: Rig, flat: Array, backend: Backend) -> Rig | None:
-    """The rig that fits a frame that has been divided by its background; None if no particle stands out in it."""
-    window = _busiest_window(rig, flat)
-    mean = _first_look(rig, window, backend)
-    if mean is None:
-        return None
-    estimate = _amend(rig, mean)
+@dataclass(frozen=True)
+class Estimate:
+    rig: Rig
+    explained: float = 0.0  # by that rig, in the frame that it was estimated from
+    sure: bool = False
+
+
+def calibrate(rig: Rig, flat: Array, backend: Backend) -> Estimate:
+    """The rig that fits a frame that has been divided by its background."""
+    for window in _windows(rig, flat):
+        if mean := _first_look(rig, window, backend):
+            return _converge(rig, window, backend, mean)
+    return Estimate(rig)
+
+
+def describe_changes(declared: Rig, estimated: Rig) -> list[str]:
+    notes = []
+    if estimated.particle and estimated.particle != declared.particle:
+        found = f"spheres {estimated.particle.diameter_um:.3g} µm across, of index {estimated.particle.index:.3f}"
+        lead = "The frames contradict the rig file's [particle], and are fitted" if declared.particle else "Fitted"
+        notes.append(f"{lead} as {found}.")
+    if (aberration := estimated.optics.spherical_aberration_rad) != declared.optics.spherical_aberration_rad:
+        notes.append(f"The frames show {aberration:.1f} rad of spherical aberration, and depths allow for it.")
+    return notes
+
+
+def _converge(rig: Rig, flat: Array, backend: Backend, mean: MeanParticle) -> Estimate:
+    """Fit with the estimate, and estimate from the fit. The first look is biased, as it sees only the brightest."""
+    estimate = Estimate(_amend(rig, mean))
     for _ in range(PASSES):
-        instrument = Instrument.of(estimate, window.shape, backend)
-        fit = fit_frame(instrument, instrument.refiner.evaluate(instrument.hologram(window), Scatterers.none()), rounds=4)
-        if (mean := _measure_typical(instrument, fit)) is None:
+        before = estimate.rig
+        instrument = Instrument.of(before, flat.shape, backend)
+        empty = instrument.refiner.evaluate(instrument.hologram(flat), Scatterers.none())
+        fit = fit_frame(instrument, empty, rounds=6)
+        explained, typical = explained_share(empty, fit), _measure_typical(instrument, fit)
+        if not typical or is_overfitted(instrument.sampling, empty, fit):
+            return Estimate(rig if rig.particle else before, explained)
+        estimate = Estimate(_amend(rig, typical), explained, sure=True)
+        if _settled(before, estimate.rig):
             break
-        before, estimate = estimate, _amend(rig, mean)
-        if _settled(before, estimate):
-            break
+    if rig.particle and estimate.rig.particle != rig.particle and estimate.explained < OVERRULING_SHARE:
+        return Estimate(rig, estimate.explained)
     return estimate
 
 
-def _busiest_window(rig: Rig, flat: Array) -> Array:
+def _windows(rig: Rig, flat: Array) -> list[Array]:
+    """Parts that cover the frame, the busiest first."""
     side = round(WINDOW_SPOTS * Sampling.of(rig, flat.shape).resolution_um / rig.pixel_um)
     starts = (np.linspace(0, max(n - side, 0), math.ceil(n / side), dtype=int) for n in flat.shape)
-    return max((flat[y : y + side, x : x + side] for y, x in product(*starts)), key=lambda window: float(window.var()))
+    return sorted((flat[y : y + side, x : x + side] for y, x in product(*starts)), key=lambda part: -float(part.var()))
 
 
 def _first_look(rig: Rig, flat: Array, backend: Backend) -> MeanParticle | None:
@@ -76,7 +107,7 @@ def _measure_typical(instrument: Instrument, fit: Fit) -> MeanParticle | None:
     particles = fit.particles[instrument.sampling.in_view(fit.particles.xyz_um)]
     snr = instrument.refiner.uncertainty(fit, particles)[0]
     particles = particles[snr > CLEAR_SNR]
-    if not len(particles):
+    if len(particles) < 5 and not (snr > 1.25 * CLEAR_SNR).any():  # noise may get one or two that far
         return None
     size = abs(particles.amplitude)
     # Weighing by size, not power, keeps one bright clump from counting as typical.
@@ -92,7 +123,7 @@ def _amend(rig: Rig, mean: MeanParticle) -> Rig:
         scale_fits = TOLERATED_SCALE[0] < declared.scale < TOLERATED_SCALE[1]
         if scale_fits and declared.misfit < sphere.misfit + TOLERATED_MISFIT:
             sphere = declared
-    optics = rig.optics.model_copy(update={"spherical_aberration_rad": sphere.spherical_rad or None})
+    optics = rig.optics.model_copy(update={"spherical_aberration_rad": sphere.spherical_rad or rig.optics.spherical_aberration_rad})
     return rig.model_copy(update={"particle": sphere.particle, "optics": optics})
 
 
@@ -100,7 +131,9 @@ def _with_aberration_if_clear(rig: Rig, mean: MeanParticle, declared: bool) -> S
     particle, stated = rig.particle if declared else None, rig.optics.spherical_aberration_rad
     plain = nearest_sphere(mean, particle, stated or 0.0)
     if E('V',0): print('  ',mean.count,plain)
-    if stated is not None or mean.count < LEAST_FOR_ABERRATION:
+    if stated is not None:
+        return replace(plain, spherical_rad=stated)
+    if mean.count < LEAST_FOR_ABERRATION:
         return plain
     aberrated = nearest_sphere(mean, particle, None)
     if E('V',0): print('     ',aberrated)
