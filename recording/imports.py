@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..rig import PARTICLE, POSITION, Detections, HoloflowError
+from ..rig import POSITION, Detections, HoloflowError, particles_from
 from .table import BATCH_ROWS, PER_FRAME
 
 TABLE_SUFFIXES = (".csv", ".parquet")
@@ -49,9 +49,7 @@ def _pieces(part: pd.DataFrame, path: Path) -> Iterator[tuple[int, float, np.nda
         if not np.isfinite(part[name].to_numpy(float)).all():
             raise HoloflowError(f"In {path}, the column {name} has a value that is missing or infinite")
     part = part.rename(columns={per_frame: name for name, per_frame in PER_FRAME.items()})
-    particles = np.zeros(len(part), PARTICLE)
-    for name in PARTICLE.names or ():
-        particles[name] = part.get(name, np.nan)
+    particles = particles_from(part, list(part))
     frames = part["frame"].to_numpy(np.int64)
     times_s = np.broadcast_to(np.asarray(part.get("time_s", np.nan), float), len(part))
     edges = np.flatnonzero(np.diff(frames, prepend=frames[:1] - 1, append=frames[-1:] + 1))

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import h5py
 import numpy as np
 
-from ..rig import PARTICLE, Detections, Frame, HoloflowError, Rig, Setup
+from ..rig import FIGURES, Detections, Frame, HoloflowError, Rig, Setup, particles_from
 from .schema import ENTRIES, FORMAT, VERSION
 
 T = TypeVar("T")
@@ -105,11 +105,10 @@ def _frame(entry: np.void, rows: Callable[[str], np.ndarray]) -> Frame:
 
 def _detections(entry: np.void, rows: Callable[[str], np.ndarray]) -> Detections:
     stored = rows("rows")
-    particles = np.zeros(len(stored), PARTICLE)
-    for name in PARTICLE.names or ():  # by name, since another version may have stored other columns
-        particles[name] = stored[name] if name in (stored.dtype.names or ()) else math.nan
-    note = rows("note").tobytes().decode()
-    return Detections(int(entry["frame"]), _time_s(entry), particles, float(entry["explained"]), note)
+    # By name, since another version may have stored other columns.
+    particles = particles_from(stored, stored.dtype.names or ())
+    figures: Any = {name: float(entry[name]) if name in (entry.dtype.names or ()) else math.nan for name in FIGURES}
+    return Detections(int(entry["frame"]), _time_s(entry), particles, note=rows("note").tobytes().decode(), **figures)
 
 
 def _setup(entry: np.void, rows: Callable[[str], np.ndarray]) -> Setup:

@@ -6,6 +6,8 @@ A recording is a set of ledgers. A ledger is a group of datasets that only grow:
 
 import numpy as np
 
+from ..rig import FIGURES
+
 FORMAT = "holoflow"
 VERSION = 1  # raised only when an older reader would misread; new groups, fields and attributes leave it alone
 SUFFIXES = (".h5", ".hdf5")
@@ -19,6 +21,6 @@ def _entry(fields: list[tuple[str, str]], arrays: list[str]) -> np.dtype:
 
 ENTRIES = {
     "frames": _entry([("time_s", "<f8")], ["pixels"]),
-    "particles": _entry([("time_s", "<f8"), ("explained", "<f8")], ["rows", "note"]),
+    "particles": _entry([("time_s", "<f8"), *((name, "<f8") for name in FIGURES)], ["rows", "note"]),
     "setups": _entry([], ["background", "details"]),
 }

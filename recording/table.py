@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..rig import PARTICLE, VELOCITY, Detections
+from ..rig import FIGURES, PARTICLE, VELOCITY, Detections
 from .output import new_file
 
 PER_FRAME = {name: name.removesuffix("_s") + "_frame" for name in VELOCITY}
@@ -14,7 +14,7 @@ BATCH_ROWS = 50_000
 
 
 def table(detections: Iterable[Detections]) -> pd.DataFrame:
-    """`frame`, `time_s`, the columns of `PARTICLE`, and `explained`."""
+    """`frame`, `time_s`, the columns of `PARTICLE`, and the figures of each frame, such as `explained`."""
     frames = list(detections)
     counts = [len(found.particles) for found in frames]
     particles = np.concatenate([np.empty(0, PARTICLE), *(found.particles for found in frames)])
@@ -25,7 +25,8 @@ def table(detections: Iterable[Detections]) -> pd.DataFrame:
     result = pd.DataFrame(particles)
     result.insert(0, "frame", per_particle("frame", np.int64))
     result.insert(1, "time_s", per_particle("time_s", np.float64))
-    result["explained"] = per_particle("explained", np.float32)
+    for name in FIGURES:
+        result[name] = per_particle(name, np.float32)
     return result.rename(columns=PER_FRAME) if frames and frames[0].time_s is None else result
 
 

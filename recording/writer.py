@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 from pydantic_core import to_json
 
-from ..rig import PARTICLE, Detections, Frame, HoloflowError, Record, Rig, Setup
+from ..rig import FIGURES, PARTICLE, Detections, Frame, HoloflowError, Record, Rig, Setup
 from .schema import ENTRIES, FORMAT, VERSION
 
 FREE_FLOOR_BYTES = 256 * 2**20  # HDF5 cannot close a file on a full disk, so stop well before
@@ -67,8 +67,9 @@ class _Writer:
                 if not np.can_cast(pixels.dtype, self._pixel_type):
                     raise HoloflowError(f"Frame {number} has {pixels.dtype} pixels, and the first {self._pixel_type}")
                 self._frames.append((number, _or_nan(time_s)), pixels=pixels[None])
-            case Detections(frame, time_s, particles, explained, note):
-                self._particles.append((frame, _or_nan(time_s), explained), rows=particles, note=_bytes(note.encode()))
+            case Detections():
+                fields = (record.frame, _or_nan(record.time_s), *(getattr(record, name) for name in FIGURES))
+                self._particles.append(fields, rows=record.particles, note=_bytes(record.note.encode()))
             case Setup():
                 details = {name: value for name, value in vars(record).items() if name not in ("frame", "background")}
                 self._setups.append(

@@ -1,5 +1,6 @@
 """What all parts agree on: the rig file, frame and particle records, and their wire form."""
 
+from .columns import FIGURES, particles_from
 from .description import Camera, Optics, Particle, Rig, Sample, Simulation
 from .errors import HoloflowError
 from .records import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, vectors
@@ -8,6 +9,7 @@ from .wire import Record
 
 __all__ = [
     "ERROR",
+    "FIGURES",
     "PARTICLE",
     "POSITION",
     "VELOCITY",
@@ -25,5 +27,6 @@ __all__ = [
     "Setup",
     "Simulation",
     "Status",
+    "particles_from",
     "vectors",
 ]

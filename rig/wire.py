@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from pydantic_core import to_json
 
+from .columns import FIGURES
 from .description import Rig
 from .errors import HoloflowError
 from .records import Detections, Frame
@@ -40,6 +41,6 @@ def decode(message: Sequence[bytes]) -> Record:
         fields[array["name"]] = np.frombuffer(body, descr_to_dtype(array["dtype"])).reshape(array["shape"]).copy()
     if KINDS[kind] is Setup:
         fields["rig"] = Rig.model_validate(fields["rig"])
-    if KINDS[kind] is Detections and fields["explained"] is None:  # JSON has no NaN
-        fields["explained"] = math.nan
+    if KINDS[kind] is Detections:  # JSON has no NaN
+        fields |= {name: math.nan for name in FIGURES if fields.get(name) is None}
     return KINDS[kind](**fields)

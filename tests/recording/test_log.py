@@ -7,9 +7,10 @@ from collections import namedtuple
 import h5py
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import drop_fields
 
 from holoflow.recording import Recording, write_recording
-from holoflow.rig import Detections, Frame, HoloflowError, Setup
+from holoflow.rig import FIGURES, Detections, Frame, HoloflowError, Setup
 
 
 def frame(number, dtype=np.uint16):
@@ -126,10 +127,14 @@ def test_columns_are_read_by_name(tmp_path, small_rig, random_detections):
     with h5py.File(tmp_path / "run.h5", "r+") as file:
         del file["particles/rows"]
         file["particles/rows"] = np.array([(2.5, 9.0, 4)], [("z_um", "f4"), ("colour", "f4"), ("particle", "i8")])
+        index = file["particles/index"][:]
+        del file["particles/index"]
+        file["particles/index"] = drop_fields(index, FIGURES)
     with Recording(tmp_path / "run.h5") as run:
         found: Detections = run.detections[0]
     assert found.particles[["particle", "z_um"]].tolist() == [(4, 2.5)]
     assert math.isnan(found.particles["x_um"][0])
+    assert math.isnan(found.explained)
 
 
 def test_other_files_are_refused_by_cause(tmp_path, small_rig):

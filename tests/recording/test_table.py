@@ -2,13 +2,13 @@ import pandas as pd
 import pytest
 
 from holoflow.recording import new_file, table, tables, write_csv
-from holoflow.rig import HoloflowError
+from holoflow.rig import FIGURES, HoloflowError
 
 
 def test_columns(random_detections):
     found = table([random_detections(4, 2, 0.1), random_detections(5, 0, 0.2), random_detections(6, 1, 0.3)])
     assert list(found)[:7] == ["frame", "time_s", "particle", "x_um", "y_um", "z_um", "vx_um_s"]
-    assert list(found)[-1] == "explained"
+    assert tuple(found)[-len(FIGURES) :] == FIGURES
     assert found[["frame", "time_s"]].to_numpy().tolist() == [[4, 0.1], [4, 0.1], [6, 0.3]]
     assert list(table([])) == list(found)
 
