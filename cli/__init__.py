@@ -6,6 +6,7 @@ import typer
 
 from ..rig import HoloflowError
 from .analyze import analyze
+from .compile import compile_engine
 from .demo import demo
 from .export import export
 from .live import live, replay
@@ -24,6 +25,7 @@ app.command()(replay)
 app.command()(locate)
 app.command()(analyze)
 app.command()(export)
+app.command("compile")(compile_engine)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Running the network on NumPy or CuPy arrays, without copying them."""
+"""Running the network with PyTorch on NumPy or CuPy arrays, without copying them."""
 
 from pathlib import Path
 
@@ -8,12 +8,15 @@ import torch
 from ..optics import Array, Backend
 from .weights import SHIPPED, load_weights
 
+NO_CUDA = "This build of PyTorch cannot use the GPU, so the network runs on the CPU: install a CUDA build."
+
 
 class TorchRuntime:
     def __init__(self, backend: Backend, weights: Path = SHIPPED) -> None:
         self.backend = backend
-        # CuPy may see a GPU that this build of PyTorch cannot use.
-        self.device = backend.device if torch.cuda.is_available() else "cpu"
+        stranded = backend.device == "cuda" and not torch.cuda.is_available()
+        self.device = "cpu" if stranded else backend.device
+        self.name, self.note = ("PyTorch on the CPU", NO_CUDA) if stranded else ("PyTorch", "")
         self.network = load_weights(weights).to(self.device)
 
     @torch.inference_mode()

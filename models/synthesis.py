@@ -24,7 +24,8 @@ class Gate(nn.Module):
 
     def forward(self, hologram: Tensor) -> Tensor:
         """(rows, columns) to (experts,), summing to 1. Averaging over the picture lets it be any size."""
-        return self.dense(self.features(hologram[None, None]).mean(dim=(0, 2, 3))).softmax(dim=0)
+        scores = self.dense(self.features(hologram[None, None]).mean(dim=(2, 3)))
+        return scores.softmax(dim=1)[0]  # TensorRT for RTX refuses the softmax of a plain vector
 
 
 class BlendedLinear(nn.Module):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...models import TorchRuntime
+from ...models import choose_runtime
 from ...optics import Array, Scatterers, choose_backend, resample
 from ...rig import VELOCITY, Detections, Frame, HoloflowError, Rig, vectors
 from .background import Flattener, Leftover, smooth_background, static_pattern
@@ -37,7 +37,6 @@ class Localiser:
         device: str = "auto",
     ) -> None:
         self._backend = choose_backend(device)
-        self.device = self._backend.name
         self.rig = self._declared = rig
         self._fit = fit
         first = preview[0]
@@ -47,7 +46,8 @@ class Localiser:
             self._check_shape(background, "The background")
             if not np.nanmean(background) > 0:
                 raise HoloflowError("The background is black: it must show the lit, empty cell")
-        self._network = TorchRuntime(self._backend)
+        self._network = choose_runtime(self._backend)
+        self.device = f"{self._backend.name} with {self._network.name}"
         self._follower = Follower()
         self._instrument: Instrument | None = None
         self._frames, self._next_estimate = 0, 1
@@ -58,7 +58,7 @@ class Localiser:
         if background is None and len(preview) >= BACKGROUND_FRAMES[0] and estimate.explained < CLEAN_SHARE:
             estimate = self._try_average(preview) or estimate
         self._adopt(estimate)
-        self.notes = describe_changes(rig, self.rig)
+        self.notes = [note for note in (self._network.note, *describe_changes(rig, self.rig)) if note]
 
     def __call__(self, frame: Frame) -> Detections:
         self._check_shape(frame.pixels, f"Frame {frame.number}")
