@@ -122,7 +122,7 @@ class ForwardModel:
                 backend.ifft(own[members][:, None, :] * rates, (2,)).conj()
                 for own, rates in zip(patches.spectra, self._rates, strict=True)
             )
-            sums[members] = columns @ planes.ravel().take(places, mode="wrap") @ rows.swapaxes(1, 2)
+            sums[members] = columns @ planes.ravel().take(places) @ rows.swapaxes(1, 2)
 
         list(backend.map(in_slabs, backend.batches(self._slabs)))
         return backend.xp.stack([sums[:, 0, 0], sums[:, 0, 1], sums[:, 1, 0], sums[:, 0, 2] + sums[:, 2, 0]], axis=1)

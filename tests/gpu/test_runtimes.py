@@ -1,13 +1,10 @@
 """Each runtime against PyTorch on the CPU."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 
-from holoflow.models import BATCH, BLOCK, TorchRuntime, choose_runtime, start_tensorrt
+from holoflow.models import BATCH, BLOCK, TorchRuntime, choose_runtime
 from holoflow.models.choice import disagreement
-from holoflow.models.tensorrt_library import FLAVOURS
 from holoflow.optics import CPU
 
 
@@ -21,9 +18,10 @@ def test_pytorch_reads_the_gpus_arrays(gpu):
 
 
 def test_tensorrt_agrees_as_the_sizes_change(gpu):
-    if not any(map(find_spec, FLAVOURS)):
-        pytest.skip("needs TensorRT")
-    runtime, reference, random = start_tensorrt(gpu), TorchRuntime(CPU), np.random.default_rng(1)
+    runtime, reference, random = choose_runtime(gpu), TorchRuntime(CPU), np.random.default_rng(1)
+    if "is not installed" in runtime.note or "does not serve" in runtime.note:
+        pytest.skip(runtime.note)
+    assert runtime.name.startswith("TensorRT"), runtime.note
     results = []
     for count, sides in [(1, (12, 128)), (BATCH, (12, 128)), (37, (57, 30)), (5, (128, 128))]:
         inputs = [random.standard_normal(shape, np.float32) for shape in ((count, 2, *BLOCK), (count, 6), sides[::-1])]

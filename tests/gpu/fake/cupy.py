@@ -17,7 +17,7 @@ METHODS = {
     **dict.fromkeys(["conj", "item", "nonzero", "tolist"], ""),
     **dict.fromkeys(["copy", "ravel"], "order"),
     **dict.fromkeys(["argmax", "argmin", "argsort"], "axis"),
-    "astype": "dtype",
+    **dict.fromkeys(["astype", "view"], "dtype"),
     "clip": "min max out",
     "swapaxes": "axis1 axis2",
     "take": "indices axis out",

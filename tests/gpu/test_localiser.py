@@ -1,0 +1,72 @@
+"""The whole localiser on a GPU, against itself on the CPU."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from holoflow.acquisition.simulated import SimulatedCamera
+from holoflow.pipeline.localiser import Localiser
+from holoflow.rig import POSITION, Frame, vectors
+
+EMPTY_CELL = np.full((96, 128), 15_600)
+
+
+@pytest.fixture(scope="module")
+def frames(small_rig):
+    return list(islice(SimulatedCamera(small_rig).frames(), 10))
+
+
+def compare(rig, preview, frames, background=None, fit=True):
+    """Returns the GPU's localiser, and how many particles it found in each frame."""
+    on_gpu, on_cpu = (Localiser(rig, preview, background, fit, device) for device in ("cuda", "cpu"))
+    assert on_gpu.device.startswith("GPU")
+    assert on_gpu.background_kind == on_cpu.background_kind
+    np.testing.assert_allclose(on_gpu.background, on_cpu.background, rtol=0.01)
+    counts = []
+    for frame in frames:
+        found, expected = on_gpu(frame), on_cpu(frame)
+        assert found.note == expected.note
+        found_um, expected_um = (vectors(np.sort(it.particles, order="x_um"), POSITION) for it in (found, expected))
+        np.testing.assert_allclose(found_um, expected_um, atol=0.05)
+        counts.append(len(found_um))
+    return on_gpu, counts
+
+
+@pytest.mark.parametrize("background", [EMPTY_CELL, None], ids=["given", "estimated"])
+@pytest.mark.parametrize("fit", [True, False], ids=["fit", "network"])
+def test_tracked_frames(gpu, small_rig, frames, background, fit):
+    assert min(compare(small_rig, frames, frames[:3], background, fit)[1]) >= 3
+
+
+def test_an_unknown_particle(gpu, small_rig, frames):
+    localiser, counts = compare(small_rig.model_copy(update={"particle": None}), frames, frames[:1], EMPTY_CELL)
+    assert localiser.rig.particle.diameter_um == pytest.approx(1, rel=0.2)
+    assert counts[0] >= 3
+
+
+def test_a_background_averaged_over_time(gpu, small_rig, frames):
+    dirt = np.random.default_rng(0).uniform(0.6, 1.4, EMPTY_CELL.shape)
+    dirty = [Frame(frame.number, frame.time_s, frame.pixels * dirt) for frame in frames]
+    localiser, counts = compare(small_rig, dirty, dirty[:2])
+    assert localiser.background_kind == "temporal"
+    assert min(counts) >= 3
+
+
+@pytest.mark.parametrize("fit", [True, False], ids=["fit", "network"])
+def test_empty_blank_and_damaged_frames(gpu, small_rig, frames, fit):
+    empty = np.random.default_rng(0).poisson(EMPTY_CELL)
+    damaged = frames[0].pixels.astype(float)
+    damaged[3, 4] = np.nan
+    film = [Frame(number, None, pixels) for number, pixels in enumerate([empty, EMPTY_CELL, damaged])]
+    counts = compare(small_rig, frames, film, EMPTY_CELL, fit)[1]
+    assert counts[1] == 0
+    assert counts[2] >= 3
+
+
+def test_the_user_is_told_the_runtime(small_rig, frames, trt):
+    assert Localiser(small_rig, frames, EMPTY_CELL).device == "GPU (Fake 3090) with TensorRT 11.4.0"
+    trt.faults.add("create_execution_context")
+    localiser = Localiser(small_rig, frames, EMPTY_CELL)
+    assert localiser.device == "GPU (Fake 3090) with PyTorch on the CPU"
+    assert "could not start the engine" in localiser.notes[0]
