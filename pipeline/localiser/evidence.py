@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ...models import BLOCK
+from ...models import BLOCK, GATE_SIDE
 from ...optics import Array, Backpropagator, Tier
 from .refine import Fit
 
@@ -13,7 +13,6 @@ CLEAR_SNR = 5  # well above this, a particle's peak is PEAK however quiet the fr
 PEAK = 4
 LEAST_SNR = 2.9
 LEAST_SIZE = 0.15
-GATE_SIDE = 128  # the gate reads this many samples across the middle of the hologram
 MARGIN = np.array(BLOCK) // 2
 
 

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import expit
 
+from ...models import BATCH
 from ...optics import Array, Backpropagator, Scatterers, Tier
 from .evidence import gather_evidence
 from .neighbours import unrivalled
@@ -17,7 +18,6 @@ THRESHOLD_SNR = E('THR',4.2)  # noise passes this a few dozen times in ten milli
 LEAST_LOG_LIKELIHOOD = E('LLR',8)  # about one resolved spot in e⁸ holds a particle, in a dense sample
 LEAST_SHARE = E('SH',0.06)  # seen through less of its cone, a particle is a long streak with many maxima
 FIRST_SIZE = E('FS',0.8)  # neighbouring proposals claim the same light, so each starts a little small
-BATCH = 2048  # blocks that the network reads at once
 
 
 def plain_peaks(backpropagator: Backpropagator, fit: Fit, least_size: float, largest_size: float) -> Scatterers:
