@@ -11,6 +11,7 @@ from .demo import demo
 from .export import export
 from .live import live, replay
 from .locate import locate
+from .train import train
 
 app = typer.Typer(
     help="Live 3D particle tracking from inline holograms.",
@@ -25,6 +26,7 @@ app.command()(replay)
 app.command()(locate)
 app.command()(analyze)
 app.command()(export)
+app.command()(train)
 app.command("compile")(compile_engine)
 
 

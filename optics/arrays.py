@@ -1,6 +1,5 @@
 """One set of array code for NumPy on the CPU and CuPy on a GPU."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,10 +11,12 @@ import numpy as np
 import scipy.fft
 
 from ..rig import HoloflowError
+from ..rig.cores import CORES
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array
 Norm: TypeAlias = Literal["backward", "forward"]
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,13 @@ class Backend:
     def add_at(self, target: Array, index: Array, values: Array) -> None:
         """`target[index] += values` for flat complex arrays, where an index may repeat."""
         if self.xp is np:
-            np.add.at(target, index, values)
+            np.add.at(target, index, values.view(target.dtype))  # the quick loop needs the very same dtype object
         else:  # GPUs have atomic sums for real numbers only
             self.xp.add.at(target.real, index, values.real)
             self.xp.add.at(target.imag, index, values.imag)
 
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-CPU = Backend("cpu", f"CPU ({_CORES} cores)", np, scipy.fft, ThreadPoolExecutor(min(_CORES, 12)))
+CPU = Backend("cpu", f"CPU ({CORES} cores)", np, scipy.fft, ThreadPoolExecutor(min(CORES, 12)))
 
 
 def choose_backend(device: str = "auto") -> Backend:
@@ -82,6 +82,6 @@ def choose_backend(device: str = "auto") -> Backend:
     except (ImportError, RuntimeError) as error:
         if device == "auto":
             return CPU
-        cause = str(error).strip().splitlines()[0]
+        cause = str(error.__cause__ or error).strip().splitlines()[0]  # CuPy wraps a failed import in a banner
         raise HoloflowError(f"No GPU can be used ({cause}): it needs an NVIDIA driver and the gpu extra") from None
     return Backend("cuda", f"GPU ({name})", cupy, import_module("cupyx.scipy.fft"))

@@ -160,8 +160,7 @@ class ForwardModel:
         return abs(start_um + particles.xyz_um[:, 2:] * self._slopes[axis]) - half_um
 
     def _taper(self, particles: Scatterers, axis: int) -> Array:
-        _, shift, bend = self._rates[axis]
-        return self.backend.xp.exp(particles.taper_um[:, 1 - axis, None] * shift + particles.taper_um[:, 2:] * bend)
+        return self.backend.xp.exp(particles.taper_um[:, None] * self._rates[axis][2])
 
 
 def _separable_lag(sampling: Sampling) -> tuple[Callable[[np.ndarray], np.ndarray], float]:

@@ -1,5 +1,8 @@
 """Moving between grids through their spectra."""
 
+import math
+from typing import cast
+
 import scipy.fft
 
 from .arrays import Array, Backend
@@ -7,7 +10,7 @@ from .arrays import Array, Backend
 
 def fast_even(samples: float) -> int:
     """The next even length that transforms quickly."""
-    return 2 * scipy.fft.next_fast_len(int(-(-samples // 2)), real=True)
+    return 2 * cast(int, scipy.fft.next_fast_len(math.ceil(samples / 2), real=True))
 
 
 def resize_wrapped(backend: Backend, array: Array, length: int, axis: int, head: int | None = None) -> Array:

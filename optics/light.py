@@ -27,7 +27,9 @@ class Light:
         wavenumber, pupil_k = vacuum * rig.sample.medium_index, vacuum * rig.optics.numerical_aperture
         band_k = min(pupil_k, STEEPEST_SINE * wavenumber, math.pi / rig.pixel_um)
         aberration = rig.optics.spherical_aberration_rad or 0.0
-        return cls(wavenumber, rig.sample.medium_index, pupil_k, band_k, rig.pixel_um, rig.optics.magnification, aberration)
+        return cls(
+            wavenumber, rig.sample.medium_index, pupil_k, band_k, rig.pixel_um, rig.optics.magnification, aberration
+        )
 
     def kz(self, k: np.ndarray | float) -> np.ndarray:
         # Waves that cannot travel are outside every band; the floor only keeps their arithmetic finite.

@@ -25,13 +25,13 @@ class Sampling:
     """
 
     light: Light
-    shape: tuple[int, int]  # the camera's pixels
+    shape: tuple[int, ...]  # the camera's pixels
     z_min_um: float
     z_max_um: float
     band_k: float
 
     @classmethod
-    def of(cls, rig: Rig, shape: tuple[int, int], band_k: float = math.inf) -> Self:
+    def of(cls, rig: Rig, shape: tuple[int, ...], band_k: float = math.inf) -> Self:
         light = Light.of(rig)
         return cls(light, shape, rig.sample.z_min_um, rig.sample.z_max_um, min(band_k, light.band_k))
 
@@ -84,6 +84,16 @@ class Sampling:
         return float(-2 * math.pi / self.light.lag(self.band_k))
 
     @property
+    def radian_um(self) -> np.ndarray:
+        """The shifts in x, y and z that turn the wave at the band's rim by one radian."""
+        return np.array([self.resolution_um, self.resolution_um, self.focus_depth_um / 2]) / math.pi
+
+    @property
+    def independent_values(self) -> float:
+        """How many real numbers a hologram holds within the band."""
+        return math.pi / 4 * math.prod(self.view_um) / self.resolution_um**2
+
+    @property
     def plane_step_um(self) -> float:
         return DEPTH_STEP * self.focus_depth_um
 
@@ -114,8 +124,10 @@ class Sampling:
 
     def voxel_frame(self) -> tuple[np.ndarray, np.ndarray]:
         """The position of the volume's first voxel and the size of a voxel, each as (x, y, z) in µm."""
-        return np.array([*self.origin_um[::-1], self.planes_um[0]]), np.array([*self.pitch_um[::-1], self.plane_step_um])
+        return np.array([*self.origin_um[::-1], self.planes_um[0]]), np.array(
+            [*self.pitch_um[::-1], self.plane_step_um]
+        )
 
     def in_view(self, xyz_um: np.ndarray) -> np.ndarray:
         pixels = xyz_um[:, :2] / self.light.pixel_um + 0.5
-        return ((pixels >= 0) & (pixels < self.shape[::-1])).all(axis=1)
+        return np.logical_and(*((pixels >= 0) & (pixels < self.shape[::-1])).T)

@@ -13,19 +13,18 @@ from .arrays import Array
 class Scatterers:
     """Particles as variations on one model particle.
 
-    Particle j multiplies the model particle's spectrum by aⱼ · exp((i rⱼ + tⱼ) · (-kx, -ky, lag)), where r is its
-    position. The taper t is the imaginary twin of the position. Its x and y tilt the spectrum, as slanting light
-    from other particles does; its z narrows the spectrum, as a larger diameter does.
+    Each multiplies the model particle's spectrum by amplitude · exp(-i k·r) · exp(lag(k) · (i z + taper)).
+    The taper is an imaginary depth: it narrows the spectrum, as a larger diameter does.
     """
 
     xyz_um: Array  # (n, 3)
     amplitude: Array  # (n,) complex
-    taper_um: Array  # (n, 3)
+    taper_um: Array  # (n,)
 
     @classmethod
     def at(cls, xyz_um: np.ndarray, amplitude: np.ndarray | complex = 1) -> Self:
-        xyz_um = np.asarray(xyz_um, np.float32)
-        return cls(xyz_um, np.full(len(xyz_um), amplitude, np.complex64), np.zeros_like(xyz_um))
+        count = len(xyz_um)
+        return cls(xyz_um.astype(np.float32), np.full(count, amplitude, np.complex64), np.zeros(count, np.float32))
 
     @classmethod
     def none(cls) -> Self:

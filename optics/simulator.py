@@ -10,6 +10,7 @@ from .arrays import CPU
 from .fourier import fast_even, synthesise
 from .light import Light, fade, radii, wavenumbers
 from .mie import sphere_spectra
+from .sampling import Sampling
 
 EXTRA_BAND = 1.4  # light scattered past the pupil can be scattered back into it
 SPREAD_SAMPLES = 4  # how far a sphere's light may spread between the sphere and its slice's plane
@@ -33,9 +34,9 @@ class Simulator:
 
     def __init__(self, rig: Rig, shape: tuple[int, int]) -> None:
         self.light = light = Light.of(rig)
-        self.shape = shape
+        self.shape, self._sampling = shape, Sampling.of(rig, shape)
         deepest_um = max(abs(rig.sample.z_min_um), abs(rig.sample.z_max_um))
-        cone_um = deepest_um * light.slope(light.band_k) + 2 * TAIL_SAMPLES * math.pi / light.band_k
+        cone_um = deepest_um * float(light.slope(light.band_k)) + 2 * TAIL_SAMPLES * math.pi / light.band_k
         self._cell_pixels = tuple(fast_even(n + cone_um / rig.pixel_um) for n in shape)
         extent_um = [n * rig.pixel_um for n in self._cell_pixels]
         self.cell_um = (extent_um[1], extent_um[0])
@@ -55,12 +56,11 @@ class Simulator:
         return np.column_stack([(xyz_um[:, :2] + edge_um) % self.cell_um - edge_um, xyz_um[:, 2]])
 
     def in_view(self, xyz_um: np.ndarray) -> np.ndarray:
-        return (self.wrap(xyz_um)[:, :2] / self.light.pixel_um + 0.5 < self.shape[::-1]).all(axis=1)
+        return self._sampling.in_view(self.wrap(xyz_um))
 
     def intensity(self, spheres: Spheres) -> np.ndarray:
         """The hologram on the camera's pixels; an empty cell gives 1."""
-        field = self.field(spheres)
-        return field.real**2 + field.imag**2
+        return np.square(abs(self.field(spheres)))
 
     def field(self, spheres: Spheres) -> np.ndarray:
         """The complex field on the camera's pixels, relative to the incoming beam."""

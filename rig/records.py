@@ -1,5 +1,6 @@
 """What flows through the system: frames in, particles out."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +14,9 @@ PARTICLE = np.dtype(
     [
         ("particle", "<i8"),  # the track's number
         *((name, "<f4") for name in (*POSITION, *VELOCITY, *ERROR)),
-        ("confidence", "<f4"),  # the chance that this is a real particle
+        ("confidence", "<f4"),  # from 0.5 to 1: how sure it is that this is a real particle
         ("strength", "<f4"),  # scattered amplitude, as a multiple of the model particle's
+        ("diameter_um", "<f4"),  # from the width of its focus
     ]
 )
 
@@ -42,3 +44,6 @@ class Detections:
     particles: np.ndarray  # of dtype PARTICLE
     explained: float  # the share of the fringes' power that the fit explains; NaN without a fit
     note: str = ""  # why the frame gave few particles or should not be trusted; empty when all is well
+    ballistic: float = math.nan  # the share of the light at the camera that was never scattered
+    saturated: float = math.nan  # the share of the pixels
+    completeness: float = math.nan  # an estimate of the share of the particles in view that are reported

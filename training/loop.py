@@ -10,6 +10,7 @@ import torch
 from torch.nn import functional
 
 from ..models import DSN, save_weights
+from ..optics import choose_backend
 from .scenes import Scene, random_scene
 
 SCENES_PER_STEP = 4
@@ -22,8 +23,9 @@ LEARNING_RATE = 2e-3
 CHECKPOINT_STEPS = 1000
 
 
-def train(output: Path, steps: int, seed: int = 0, device: str = "cpu") -> Iterator[float]:
+def train(output: Path, steps: int, seed: int = 0, device: str = "auto") -> Iterator[float]:
     """Train from scratch, yielding each step's loss. `output` always holds the newest checkpoint."""
+    device = choose_backend(device).device if torch.cuda.is_available() or device != "auto" else "cpu"
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     network = DSN().to(device)

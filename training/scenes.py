@@ -31,7 +31,7 @@ def random_scene(rng: np.random.Generator) -> Scene:
     aberration = {"spherical_aberration_rad": rng.normal(0, 0.5) * (rng.random() < 0.3)}
     simulator = Simulator(rig.model_copy(update={"optics": rig.optics.model_copy(update=aberration)}), shape)
     spheres = _random_sample(rng, rig, simulator)
-    instrument = Instrument.of(rig, shape, CPU)
+    instrument = Instrument(rig, shape, CPU)
     hologram = instrument.hologram(_spoil(rng, simulator.intensity(spheres)))
 
     xyz_um = simulator.wrap(spheres.xyz_um)[simulator.in_view(spheres.xyz_um)]

@@ -1,7 +1,5 @@
 """What the camera would see of an empty cell."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
@@ -9,7 +7,6 @@ from ...optics import CPU, Array, Backend, resample
 
 DARK = 0.1  # of the mean level: darker pixels hold more noise than signal, and are faded out
 SMOOTH_DEGREE = 4  # follows an uneven beam, and cannot follow a particle's fringes
-STATIC_SHARE = 0.15  # of a frame's fringes; less than this is not worth the ghosts that an average leaves
 MEMORY_FRAMES = 100
 
 
@@ -27,19 +24,12 @@ def smooth_background(pixels: np.ndarray) -> np.ndarray:
     return np.exp(rows @ np.log(coarse.clip(0.2 * DARK * level, None)) @ columns.T).astype(np.float32)
 
 
-def static_pattern(flats: Sequence[np.ndarray]) -> np.ndarray | None:
-    """What flattened frames, in order of time, have in common; None if that is next to nothing."""
-    early, late = (np.mean(half, axis=0) - 1 for half in (flats[: len(flats) // 2], flats[len(flats) // 2 :]))
-    if np.mean(early * late) < STATIC_SHARE * np.mean([flat.var() for flat in flats]):
-        return None
-    return 1 + (early + late) / 2
-
-
 class Flattener:
     """Divides frames by a background, whatever the lamp's level."""
 
     def __init__(self, background: np.ndarray, backend: Backend) -> None:
-        relative = np.nan_to_num(background / np.nanmean(background))
+        relative = np.nan_to_num(background, posinf=0, neginf=0)
+        relative = relative / relative.mean()
         lit = (relative / DARK).clip(0, 1) ** 2
         self._xp = backend.xp
         self._gain, self._fill = backend.upload(lit / relative.clip(1e-6, None)), backend.upload(1 - lit)

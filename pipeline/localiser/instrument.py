@@ -1,19 +1,42 @@
 """Everything that is worked out once for a rig, a frame size and a model particle."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import Self
 
 import numpy as np
 
 from ...optics import Array, Backend, Backpropagator, ForwardModel, Light, Sampling, resample, sphere_spectrum
 from ...rig import HoloflowError, Rig
 from .refine import Refiner
+from .stopwatch import Stopwatch
 
 KEPT_POWER = 0.97  # of what the particle scatters into the pupil; a large one leaves the rim dark
 LEAST_SPOTS = 12  # resolutions across the view
 MOST_PLANES = 1000
 MOST_VOXELS = 500_000_000  # the network's volume takes 8 bytes for each
+
+
+class Instrument:
+    def __init__(
+        self, rig: Rig, shape: tuple[int, ...], backend: Backend, form: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> None:
+        """The model particle is the rig's, unless `form` gives another spectrum."""
+        self.backend, self.diameter_um = backend, math.nan
+        if form is None:
+            assert rig.particle
+            self.diameter_um = rig.particle.diameter_um
+            form = partial(sphere_spectrum, Light.of(rig), diameter_um=self.diameter_um, index=rig.particle.index)
+        self.sampling = sampling = _sampling_for(rig, shape, form)
+        self.model = ForwardModel(sampling, form, backend)
+        self.refiner = Refiner(self.model)
+        self.backpropagator = Backpropagator(self.model)
+        self.stopwatch = Stopwatch()
+
+    def hologram(self, flat: Array) -> Array:
+        """A frame that has been divided by its background, on the fine grid and with mean 1."""
+        fine = resample(self.backend, self.backend.xp.asarray(flat, np.float32), self.sampling.fine)
+        return fine / fine.mean()
 
 
 def check_size(rig: Rig, shape: tuple[int, ...]) -> None:
@@ -33,30 +56,14 @@ def check_size(rig: Rig, shape: tuple[int, ...]) -> None:
         )
 
 
-class Instrument:
-    def __init__(self, model: ForwardModel) -> None:
-        self.model, self.sampling, self.backend = model, model.sampling, model.backend
-        self.refiner = Refiner(model)
-        self.backpropagator = Backpropagator(model)
-
-    @classmethod
-    def of(cls, rig: Rig, shape: tuple[int, int], backend: Backend) -> Self:
-        """For a rig that names its particle."""
-        assert rig.particle
-        light = Light.of(rig)
-        form = partial(sphere_spectrum, light, diameter_um=rig.particle.diameter_um, index=rig.particle.index)
-        k = np.linspace(0, light.band_k, 512)
-        power = np.cumsum(abs(form(k)) ** 2 * k)
-        band_k = 1.1 * float(k[np.searchsorted(power, KEPT_POWER * power[-1])])
-        sampling = Sampling.of(rig, shape, max(band_k, LEAST_SPOTS * math.pi / (min(shape) * rig.pixel_um)))
-        if (voxels := len(sampling.planes_um) * math.prod(sampling.grid)) > MOST_VOXELS:
-            raise HoloflowError(
-                f"These frames and this depth range take {voxels / 1e6:.0f} million voxels, and the limit is "
-                f"{MOST_VOXELS / 1e6:.0f} million: crop the frames, or narrow z_min_um to z_max_um"
-            )
-        return cls(ForwardModel(sampling, form, backend))
-
-    def hologram(self, flat: Array) -> Array:
-        """A frame that has been divided by its background, on the fine grid and with mean 1."""
-        fine = resample(self.backend, self.backend.xp.asarray(flat, np.float32), self.sampling.fine)
-        return fine / fine.mean()
+def _sampling_for(rig: Rig, shape: tuple[int, ...], form: Callable[[np.ndarray], np.ndarray]) -> Sampling:
+    k = np.linspace(0, Light.of(rig).band_k, 512)
+    power = np.cumsum(abs(form(k)) ** 2 * k)
+    lit_k = 1.1 * float(k[np.searchsorted(power, KEPT_POWER * power[-1])])
+    sampling = Sampling.of(rig, shape, max(lit_k, LEAST_SPOTS * math.pi / (min(shape) * rig.pixel_um)))
+    if (voxels := len(sampling.planes_um) * math.prod(sampling.grid)) > MOST_VOXELS:
+        raise HoloflowError(
+            f"These frames and this depth range take {voxels / 1e6:.0f} million voxels, and the limit is "
+            f"{MOST_VOXELS / 1e6:.0f} million: crop the frames, or narrow z_min_um to z_max_um"
+        )
+    return sampling

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -12,7 +13,7 @@ from .instrument import Instrument
 from .refine import Fit
 
 SCALE_COST = 0.02  # a scale off by a factor of e costs as much as this share of misfit: dark level and haze lower it
-INDEX_RANGE = (1.0, 3.0)
+DIAMETER_RANGE_UM, INDEX_RANGE = (0.011, 98), (1.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def measure(instrument: Instrument, fit: Fit, particles: Scatterers) -> MeanPart
     model, sampling, backend = instrument.model, instrument.sampling, instrument.backend
     points = Scatterers.at(particles.xyz_um).map(backend.upload)
     seen = model.ring_shares(points)
-    narrowing = np.exp(particles.taper_um[:, 2:] * sampling.light.lag(sampling.ring_k))
+    narrowing = np.exp(particles.taper_um[:, None] * sampling.light.lag(sampling.ring_k))
     fitted = model.ring_form * (particles.amplitude[:, None] * narrowing * seen).sum(axis=0)
 
     flat = ForwardModel(sampling, lambda k: 1 / sampling.light.transfer(k), backend)
@@ -59,47 +60,49 @@ def nearest_sphere(mean: MeanParticle, particle: Particle | None, spherical_rad:
     light = replace(sampling.light, spherical_rad=0.0)
     root = np.sqrt(mean.weights / (mean.weights @ abs(mean.form) ** 2))
     target = mean.form * root
+    # Phase per focal depth of shift, and per radian of aberration.
     turns = np.stack([light.lag(k) * sampling.focus_depth_um, (k / light.pupil_k) ** 4])
 
-    def forms(diameter_um: np.ndarray, index: np.ndarray) -> np.ndarray:
-        return sphere_spectra(light, k, diameter_um, index) * light.transfer(k) * root
+    def forms(spheres: np.ndarray) -> np.ndarray:
+        return sphere_spectra(light, k, spheres[:, 0], spheres[:, 1]) * light.transfer(k) * root
 
-    # A coarse search of everything, since the misfit has many minima.
-    diameters_um, indices = _spheres_to_try(sampling) if particle is None else np.array([[*vars(particle).values()]]).T
+    # The misfit has many minima, so first comes a coarse search of everything.
+    spheres = np.array([[particle.diameter_um, particle.index]]) if particle else _spheres_to_try(sampling)
     aberrations = np.arange(-16, 16.1) if spherical_rad is None else [spherical_rad]
-    phases = np.array([(shift, a) for shift in np.arange(-4, 4.01, 0.08) for a in aberrations])
-    table = forms(diameters_um, indices)
-    norms = np.linalg.norm(table, axis=1)
-    turned = target * np.exp(-1j * phases @ turns)
-    overlap = ((table / norms[:, None]).astype(np.complex64).view(np.float32)) @ turned.astype(np.complex64).view(np.float32).T
-    best = overlap.max(axis=1).clip(1e-6, None)
-    row = np.argmin(1 - best**2 + SCALE_COST * np.log(best / norms) ** 2)
-    start = np.array([diameters_um[row], indices[row], *phases[overlap[row].argmax()], math.log(best[row] / norms[row])])
-    free = np.array([particle is None, particle is None, True, spherical_rad is None, True])
-
-    def unpack(values: np.ndarray) -> np.ndarray:
-        full = start.copy()
-        full[free] = values
-        return full
+    phases = np.array(list(product(np.arange(-4, 4.01, 0.08), aberrations)))
+    sphere, phase, scale = _best_pair(forms(spheres), target * np.exp(-1j * phases @ turns))
+    unknowns = np.array([*spheres[sphere], *phases[phase], math.log(scale)])
+    free = np.array([not particle, not particle, True, spherical_rad is None, True])
 
     def misfits(values: np.ndarray) -> np.ndarray:
-        full = unpack(values)
-        difference = forms(full[:1], full[1:2])[0] * np.exp(full[4] + 1j * full[2:4] @ turns) - target
-        return np.append(difference.view(float), math.sqrt(SCALE_COST) * full[4])
+        unknowns[free] = values
+        difference = forms(unknowns[None, :2])[0] * np.exp(unknowns[4] + 1j * unknowns[2:4] @ turns) - target
+        return np.append(difference.view(float), math.sqrt(SCALE_COST) * unknowns[4])
 
-    lower = np.array([0.011, INDEX_RANGE[0], -np.inf, -50, -np.inf])[free]
-    upper = np.array([98, INDEX_RANGE[1], np.inf, 50, np.inf])[free]
-    solution = least_squares(misfits, start[free].clip(lower, upper), bounds=(lower, upper), x_scale="jac", max_nfev=40)
-    diameter_um, index, _, aberration, log_scale = map(float, unpack(solution.x))
+    bounds = np.array([DIAMETER_RANGE_UM, INDEX_RANGE, (-np.inf, np.inf), (-50, 50), (-np.inf, np.inf)])[free].T
+    solution = least_squares(misfits, unknowns[free].clip(*bounds), bounds=tuple(bounds), x_scale="jac", max_nfev=40)
+    unknowns[free] = solution.x
+    diameter_um, index, _, aberration, log_scale = unknowns.tolist()
     found = particle or Particle(diameter_um=round(diameter_um, 3), index=round(index, 5))
     return Sphere(found, round(aberration, 2), math.exp(log_scale), float(np.sum(solution.fun[:-1] ** 2)))
 
 
-def _spheres_to_try(sampling: Sampling) -> tuple[np.ndarray, np.ndarray]:
+def _best_pair(forms: np.ndarray, targets: np.ndarray) -> tuple[int, int, float]:
+    """The row of `forms` and the row of unit `targets` that agree best, and the scale between them."""
+    norms = np.linalg.norm(forms, axis=1)
+    left, right = (rows.astype(np.complex64).view(np.float32) for rows in (forms / norms[:, None], targets))
+    overlaps = left @ right.T
+    best = overlaps.max(axis=1).clip(1e-6, None)
+    row = int(np.argmin(1 - best**2 + SCALE_COST * np.log(best / norms) ** 2))
+    return row, int(overlaps[row].argmax()), float(best[row] / norms[row])
+
+
+def _spheres_to_try(sampling: Sampling) -> np.ndarray:
+    """Rows of diameter and index, evenly spread in what the camera can tell apart."""
     light = sampling.light
     delays_rad = np.concatenate([np.geomspace(0.005, 0.5, 12), np.arange(0.75, 8, 0.35)])
     sizes_um = np.geomspace(0.15, 16, 44) * sampling.resolution_um
     diameter_um, delay_rad = (a.ravel() for a in np.meshgrid(sizes_um, np.append(delays_rad, -delays_rad[::2])))
     index = light.medium_index * (1 + delay_rad / (light.wavenumber * diameter_um))
-    possible = (index >= INDEX_RANGE[0]) & (index <= INDEX_RANGE[1]) & (diameter_um < 98)
-    return diameter_um[possible], index[possible]
+    possible = (index >= INDEX_RANGE[0]) & (index <= INDEX_RANGE[1]) & (diameter_um < DIAMETER_RANGE_UM[1])
+    return np.column_stack([diameter_um, index])[possible]

@@ -10,14 +10,14 @@ from ...models import BATCH
 from ...optics import Array, Backpropagator, Scatterers, Tier
 from .evidence import gather_evidence
 from .neighbours import unrivalled
-from .refine import Fit, E
+from .refine import Fit
 
 Network: TypeAlias = Callable[[Array, Array, Array], np.ndarray]  # a runtime of the DSN
 
-THRESHOLD_SNR = E('THR',4.2)  # noise passes this a few dozen times in ten million voxels, and the fit removes those
-LEAST_LOG_LIKELIHOOD = E('LLR',8)  # about one resolved spot in e⁸ holds a particle, in a dense sample
-LEAST_SHARE = E('SH',0.06)  # seen through less of its cone, a particle is a long streak with many maxima
-FIRST_SIZE = E('FS',0.8)  # neighbouring proposals claim the same light, so each starts a little small
+THRESHOLD_SNR = 4.2  # noise passes this a few dozen times in ten million voxels, and the fit removes those
+LEAST_LOG_LIKELIHOOD = 8  # about one resolved spot in e⁸ holds a particle, in a dense sample
+LEAST_SHARE = 0.06  # seen through less of its cone, a particle is a long streak with many maxima
+FIRST_SIZE = 0.8  # neighbouring proposals claim the same light, so each starts a little small
 
 
 def plain_peaks(backpropagator: Backpropagator, fit: Fit, least_size: float, largest_size: float) -> Scatterers:
@@ -54,7 +54,7 @@ def plain_peaks(backpropagator: Backpropagator, fit: Fit, least_size: float, lar
     credible = np.minimum(largest_size / size, 1)
     likely = snr**2 * (credible - credible**2 / 2) > LEAST_LOG_LIKELIHOOD
     (keep,) = np.nonzero((snr > THRESHOLD_SNR) & (size > least_size) & likely)
-    keep = keep[unrivalled(sampling, table[keep, :3], snr[keep], across=E('PA',2.3), along=E('PL',1.3))]
+    keep = keep[unrivalled(sampling, table[keep, :3], snr[keep], across=2.3, along=1.3)]
     keep = keep[np.argsort(-snr[keep])]
     return Scatterers.at(table[keep, :3], FIRST_SIZE * (size * credible)[keep])
 

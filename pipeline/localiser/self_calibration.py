@@ -6,19 +6,21 @@ from itertools import product
 
 import numpy as np
 
-from ...optics import Array, Backend, ForwardModel, Sampling, Scatterers
+from ...optics import Array, Backend, Sampling, Scatterers
 from ...rig import Rig
-from .fit import fit_frame, power_quantile
+from .crowding import is_crowded
+from .fit import fit_frame
 from .instrument import Instrument
 from .mean_particle import MeanParticle, Sphere, measure, nearest_sphere
 from .neighbours import unrivalled
 from .propose import plain_peaks
-from .refine import Fit, E
-from .report import explained_share, is_overfitted
+from .refine import Fit
+from .sizes import power_quantile
+from .trust import explained_share
 
 WINDOW_SPOTS = 260  # a window this many resolutions across holds particles enough, and bounds the time taken
 PASSES = 3
-CLEAR_SNR = 6
+FOCUS_SNR, CLEAR_SNR = 4.6, 6  # before and after a fit
 PROBE_PHASE_RAD = 0.75 * math.pi  # half way from a faint particle's to an opaque one's
 LEAST_ABERRATION_RAD = 0.6
 LEAST_FOR_ABERRATION = 10  # particles; in fewer, their own shape could pass for it
@@ -58,11 +60,11 @@ def _converge(rig: Rig, flat: Array, backend: Backend, mean: MeanParticle) -> Es
     estimate = Estimate(_amend(rig, mean))
     for _ in range(PASSES):
         before = estimate.rig
-        instrument = Instrument.of(before, flat.shape, backend)
-        empty = instrument.refiner.evaluate(instrument.hologram(flat), Scatterers.none())
+        instrument = Instrument(before, flat.shape, backend)
+        empty = instrument.refiner.evaluate(instrument.hologram(flat))
         fit = fit_frame(instrument, empty, rounds=6)
         explained, typical = explained_share(empty, fit), _measure_typical(instrument, fit)
-        if not typical or is_overfitted(instrument.sampling, empty, fit):
+        if not typical or is_crowded(instrument.sampling, empty, fit):
             return Estimate(rig if rig.particle else before, explained)
         estimate = Estimate(_amend(rig, typical), explained, sure=True)
         if _settled(before, estimate.rig):
@@ -85,14 +87,14 @@ def _first_look(rig: Rig, flat: Array, backend: Backend) -> MeanParticle | None:
 
     def probe(strength_um2: float) -> tuple[Instrument, Fit]:
         form = strength_um2 * np.exp(1j * PROBE_PHASE_RAD)
-        instrument = Instrument(ForwardModel(sampling, lambda k: np.full(k.shape, form), backend))
-        return instrument, instrument.refiner.evaluate(instrument.hologram(flat), Scatterers.none())
+        instrument = Instrument(rig, flat.shape, backend, lambda k: np.full(k.shape, form))
+        return instrument, instrument.refiner.evaluate(instrument.hologram(flat))
 
     instrument, empty = probe(1)
     foci = plain_peaks(instrument.backpropagator, empty, 0, math.inf)
     foci = foci[sampling.in_view(foci.xyz_um)]
     snr = instrument.refiner.uncertainty(empty, foci)[0]
-    foci = foci[(snr > E('CS',4.6)) & unrivalled(sampling, foci.xyz_um, snr, across=5, along=4)]
+    foci = foci[(snr > FOCUS_SNR) & unrivalled(sampling, foci.xyz_um, snr, across=5, along=4)]
     if not len(foci):
         return None
     strength_um2 = power_quantile(abs(foci.amplitude), 0.5)
@@ -123,25 +125,25 @@ def _amend(rig: Rig, mean: MeanParticle) -> Rig:
         scale_fits = TOLERATED_SCALE[0] < declared.scale < TOLERATED_SCALE[1]
         if scale_fits and declared.misfit < sphere.misfit + TOLERATED_MISFIT:
             sphere = declared
-    optics = rig.optics.model_copy(update={"spherical_aberration_rad": sphere.spherical_rad or rig.optics.spherical_aberration_rad})
+    optics = rig.optics.model_copy(
+        update={"spherical_aberration_rad": sphere.spherical_rad or rig.optics.spherical_aberration_rad}
+    )
     return rig.model_copy(update={"particle": sphere.particle, "optics": optics})
 
 
 def _with_aberration_if_clear(rig: Rig, mean: MeanParticle, declared: bool) -> Sphere:
     particle, stated = rig.particle if declared else None, rig.optics.spherical_aberration_rad
     plain = nearest_sphere(mean, particle, stated or 0.0)
-    if E('V',0): print('  ',mean.count,plain)
     if stated is not None:
         return replace(plain, spherical_rad=stated)
     if mean.count < LEAST_FOR_ABERRATION:
         return plain
     aberrated = nearest_sphere(mean, particle, None)
-    if E('V',0): print('     ',aberrated)
     clear = abs(aberrated.spherical_rad) > LEAST_ABERRATION_RAD and aberrated.misfit < plain.misfit / 2
     return aberrated if clear else plain
 
 
 def _settled(before: Rig, after: Rig) -> bool:
-    assert before.particle and after.particle
+    diameters_um = [rig.particle.diameter_um for rig in (before, after) if rig.particle]
     aberrations = [rig.optics.spherical_aberration_rad or 0 for rig in (before, after)]
-    return math.isclose(before.particle.diameter_um, after.particle.diameter_um, rel_tol=0.03) and np.ptp(aberrations) < 0.3
+    return bool(np.ptp(np.log(diameters_um)) < 0.03 and np.ptp(aberrations) < 0.3)

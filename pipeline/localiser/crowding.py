@@ -1,0 +1,48 @@
+"""Frames so dense that a fit could explain them with the wrong particles."""
+
+import math
+
+import numpy as np
+
+from ...optics import Array, Backend, Sampling
+from .refine import Fit
+
+NOISE_GAIN = 22  # the χ² that one more particle takes from pure noise, at the best of a million places
+SOUND_GAIN = 44  # in simulation, nine in ten particles are real once each takes this much
+CONFIRMING_CHANGE = 1.4  # wholly new speckle patterns that a particle must last through
+CONFIRMED_SHARE = 0.8  # where fewer last that long, the fit has lost its hold, and even those are doubtful
+
+
+def is_crowded(sampling: Sampling, empty: Fit, fit: Fit) -> bool:
+    """Whether the fit has spent so many particles, each to so little effect, that they may be fitting speckle."""
+    gain = sampling.independent_values * math.log(empty.noise.level / fit.noise.level)
+    count = len(fit.particles)
+    return gain < SOUND_GAIN * count and NOISE_GAIN * count > 0.2 * sampling.independent_values
+
+
+class Witness:
+    """Vouches for particles in crowded frames. A false one belongs to one speckle pattern, and dies with it."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._spectrum: Array = None
+        self._lasted: dict[int, float] = {}
+
+    def confirm(self, tracks: np.ndarray, candidates: np.ndarray, spectrum: Array, crowded: bool) -> np.ndarray:
+        """Which of the `candidates`, a mask over `tracks`, may be reported."""
+        if crowded:
+            change = 1 - self._similarity(spectrum)
+            lasted = np.array([self._lasted.get(track, -change) + change for track in tracks.tolist()])
+        else:
+            lasted = np.full(len(tracks), CONFIRMING_CHANGE)
+        self._spectrum, self._lasted = spectrum, dict(zip(tracks.tolist(), lasted.tolist(), strict=True))
+        confirmed = candidates & (lasted >= CONFIRMING_CHANGE)
+        return confirmed & (confirmed.sum() >= CONFIRMED_SHARE * candidates.sum())
+
+    def _similarity(self, spectrum: Array) -> float:
+        """The correlation with the last hologram at the best shift, since a pattern that only slides is not new."""
+        if self._spectrum is None or self._spectrum.shape != spectrum.shape:
+            return 0
+        norm = self._backend.xp.linalg.norm
+        correlation = self._backend.ifft(spectrum * self._spectrum.conj(), norm="forward").real
+        return float(correlation.max() / (norm(spectrum) * norm(self._spectrum)))

@@ -1,0 +1,80 @@
+"""How far a frame's result can be trusted, in figures and in plain words."""
+
+import math
+
+import numpy as np
+
+from ...optics import Sampling
+from ...rig import Detections
+from .refine import Fit
+from .report import Findings
+
+BLANK = "The frame is blank: check the laser, the exposure and the lens cap."
+NOTHING_FOUND = "No particle stands out of the noise: the cell is empty, or its particles are too faint or too many."
+POOR_MODEL = (
+    "The fit explains less than half of the fringes, so particles may be missing. "
+    "Unless the frames are just noisy, check the background, the wavelength, the pixel size and the depth range."
+)
+SATURATED = "More than 1% of the pixels are saturated, which distorts the fringes: shorten the exposure."
+
+EASY_SNR = 7  # of one particle among all the others; down to here a single frame gives a Jaccard index of 0.99
+HOPELESS_SNR = 4.5  # and below this, little is found
+TURBID_SHARE = 0.99  # of ballistic light; a frame with more is limited by its noise, not by its particles
+SHARP_SMEAR = 0.5  # of the resolution
+
+
+def explained_share(empty: Fit, fit: Fit) -> float:
+    return max(1 - fit.noise.power / empty.noise.power, 0)
+
+
+def ballistic_share(empty: Fit) -> float:
+    """The share of the light at the camera that was never scattered.
+
+    A steady beam of share η plus speckle has an intensity whose relative variance is 1 - η².
+    """
+    return math.sqrt(max(1 - float(empty.hologram.var()), 0))
+
+
+def saturated_share(pixels: np.ndarray) -> float:
+    """Cameras differ in their top value, but only saturation makes many pixels share the highest one."""
+    return (np.count_nonzero(pixels == pixels.max()) - 1) / pixels.size
+
+
+def completeness(sampling: Sampling, found: Findings, believed: np.ndarray, reported: np.ndarray) -> float:
+    """An estimate of the share of the particles in view that are reported.
+
+    Each believed object stands for those like it that were missed; and a pair within one focus is seen as one.
+    """
+    present = np.sum(1 / found.visibility[believed].clip(0.3, 1))
+    if not present:
+        return math.nan
+    foci = math.prod(sampling.view_um) / sampling.resolution_um**2
+    foci *= max((sampling.z_max_um - sampling.z_min_um) / sampling.focus_depth_um, 1)
+    return float(reported.sum() / present * math.exp(-3 * present / foci))
+
+
+def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:
+    """What most limits a frame's result; empty when all is well."""
+    found = len(detections.particles)
+    if crowded or (empty.information < HOPELESS_SNR**2 and detections.ballistic < TURBID_SHARE):
+        outcome = "some particles are missing" if found else "its particles are withheld"
+        dilution = max(math.ceil(EASY_SNR**2 / empty.information), 2)
+        return f"The sample is too dense or turbid, so {outcome}. Dilute it {dilution}-fold, or use a thinner cell."
+    if detections.saturated > 0.01:
+        return SATURATED
+    if not found:
+        return NOTHING_FOUND
+    return POOR_MODEL if detections.explained < 0.5 else ""
+
+
+def blur_note(sampling: Sampling, velocity_um_s: np.ndarray, exposure_s: float | None) -> str:
+    speeds = np.linalg.norm(velocity_um_s[:, :2], axis=1)
+    speeds = speeds[np.isfinite(speeds)]
+    if not exposure_s or not len(speeds):
+        return ""
+    fast_um_s, sharp_um = float(np.quantile(speeds, 0.9)), SHARP_SMEAR * sampling.resolution_um
+    if fast_um_s * exposure_s < sharp_um:
+        return ""
+    # Rounded down to a power of two, so that the advice does not change with every frame.
+    sharp_ms = 2.0 ** math.floor(math.log2(1000 * sharp_um / fast_um_s))
+    return f"The fastest particles are smeared by their motion: an exposure of {sharp_ms:.2g} ms would be sharp."
