@@ -9,6 +9,7 @@ import numpy as np
 from ..rig import Rig
 
 STEEPEST_SINE = 0.7  # past 45° a scalar field is a poor model, and cones grow without bound
+TRUSTED_SINE = 0.4
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,13 @@ class Light:
     def slope(self, k: np.ndarray | float) -> np.ndarray:
         """Sideways travel per µm of depth."""
         return k / self.kz(k)
+
+    def trust(self, k: np.ndarray) -> np.ndarray:
+        """How much a fit should count each wave, from 0 to 1.
+
+        Steep ones carry most of an objective's aberrations, which would pull the depths with them.
+        """
+        return 1 / (1 + (k / (TRUSTED_SINE * self.wavenumber)) ** 6)
 
     def transfer(self, k: np.ndarray) -> np.ndarray:
         """What the objective and the pixels do to a wave inside the band."""

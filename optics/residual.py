@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array, Backend
+from .arrays import Array
+from .forward import ForwardModel
 from .fourier import analyse
-from .sampling import RINGS, Sampling
+from .sampling import RINGS
 
 SAMPLES_PER_ESTIMATE = 300  # independent values behind each ring's noise; it is then good to about 8%
-NOISE_RANGE = 30  # no ring counts as quieter than the typical one by more than this
+QUIETEST = 0.2  # no ring counts as quieter than this, relative to those that hold the signal
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,17 @@ class Noise:
 
     density: np.ndarray
     ring_k: np.ndarray
+    signal: np.ndarray  # the model particle's power in each ring
+    trust: np.ndarray  # see `Light.trust`
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
-        """What whitens this noise. Other particles, shot noise and leftover background each get their due."""
-        return 1 / (self.density + self.level / NOISE_RANGE)
+        """What whitens this noise. Other particles, shot noise and leftover background each get their due.
+
+        Rings that the particle leaves nearly dark are quiet, but that is where a model of it is least right.
+        """
+        typical = np.exp(np.average(np.log(self.density), weights=self.signal * self.ring_k))
+        return self.trust / np.maximum(self.density, QUIETEST * typical)
 
     @property
     def level(self) -> float:
@@ -39,8 +47,9 @@ class Noise:
 class Spectrometer:
     """Compares frames with model fields, in the spectrum of the cell."""
 
-    def __init__(self, sampling: Sampling, backend: Backend) -> None:
-        self.sampling, self.backend = sampling, backend
+    def __init__(self, model: ForwardModel) -> None:
+        self.sampling, self.backend = sampling, backend = model.sampling, model.backend
+        self._signal, self._trust = abs(model.ring_form) ** 2, sampling.light.trust(sampling.ring_k)
         rings = sampling.rings(sampling.cell)
         self._rings = backend.upload(rings)
         self._bins = np.bincount(rings.ravel(), minlength=RINGS + 1)[:RINGS]
@@ -68,7 +77,9 @@ class Spectrometer:
         power = self.ring_means(residual.real**2 + residual.imag**2) / math.prod(self.sampling.view_um)
         density = (self._smoothing @ (power * self._bins)) / (self._smoothing @ self._bins)
         # Single precision leaves this much even of a perfect fit.
-        return Noise(density + 1e-12 * math.prod(self.sampling.pitch_um), self.sampling.ring_k)
+        return Noise(
+            density + 1e-12 * math.prod(self.sampling.pitch_um), self.sampling.ring_k, self._signal, self._trust
+        )
 
     def spread(self, per_ring: np.ndarray) -> Array:
         """A value for each ring, laid out on the cell's spectrum; 0 outside the band."""

@@ -53,7 +53,9 @@ def fit_frame(
 
 def _propose(instrument: Instrument, fit: Fit) -> Scatterers:
     sampling = instrument.sampling
-    peaks = plain_peaks(instrument.backpropagator, fit, least_size(sampling, fit), large_size(sampling, fit))
+    # Between voxels a peak reads low, and finding nothing at all must not be a stable state.
+    least = least_size(sampling, fit) * (1 if len(fit.particles) else 0.6)
+    peaks = plain_peaks(instrument.backpropagator, fit, least, large_size(sampling, fit))
     (_, worse), alike = likeness(instrument.refiner, fit, peaks, merit=-np.arange(len(peaks)))
     return peaks[np.setdiff1d(np.arange(len(peaks)), worse[alike > SAME_PEAK])]
 

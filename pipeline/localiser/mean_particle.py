@@ -13,7 +13,9 @@ from .instrument import Instrument
 from .refine import Fit
 
 SCALE_COST = 0.02  # a scale off by a factor of e costs as much as this share of misfit: dark level and haze lower it
-DIAMETER_RANGE_UM, INDEX_RANGE = (0.011, 98), (1.0, 3.0)
+SPOTS = (0.15, 24.0)
+INDEX_RANGE = (1.0, 3.0)
+LARGEST_UM = 98  # as in a rig file
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,18 @@ def measure(instrument: Instrument, fit: Fit, particles: Scatterers) -> MeanPart
     means = instrument.refiner.spectrometer.ring_means
     leftover = (means(moving.real) + 1j * means(moving.imag)) * sampling.cell_um2
     coverage = seen.sum(axis=0) + 1e-6
-    weights = coverage * sampling.ring_k
+    weights = coverage * sampling.ring_k * sampling.light.trust(sampling.ring_k) ** 2
     # The outermost rings are blurred by the band's own edge, and the innermost hold the background.
     weights[:2] = weights[-2:] = 0
     return MeanParticle(sampling, (fitted + leftover) / coverage, weights, len(particles))
 
 
-def nearest_sphere(mean: MeanParticle, particle: Particle | None, spherical_rad: float | None) -> Sphere:
+def nearest_sphere(
+    mean: MeanParticle, particle: Particle | None, spherical_rad: float | None, spots: tuple[float, float] = SPOTS
+) -> Sphere:
     """The best match to `mean`. Whichever of `particle` and `spherical_rad` is None is estimated.
 
+       `spots` bounds the diameter, in resolutions.
     A common shift in depth is always free, since a wrong model will have moved every particle by it.
     """
     sampling, k = mean.sampling, mean.sampling.ring_k
@@ -67,9 +72,9 @@ def nearest_sphere(mean: MeanParticle, particle: Particle | None, spherical_rad:
         return sphere_spectra(light, k, spheres[:, 0], spheres[:, 1]) * light.transfer(k) * root
 
     # The misfit has many minima, so first comes a coarse search of everything.
-    spheres = np.array([[particle.diameter_um, particle.index]]) if particle else _spheres_to_try(sampling)
+    spheres = np.array([[particle.diameter_um, particle.index]]) if particle else _spheres_to_try(sampling, spots)
     aberrations = np.arange(-16, 16.1) if spherical_rad is None else [spherical_rad]
-    phases = np.array(list(product(np.arange(-4, 4.01, 0.08), aberrations)))
+    phases = np.array(list(product(np.arange(-8, 8.01, 0.1), aberrations)))
     sphere, phase, scale = _best_pair(forms(spheres), target * np.exp(-1j * phases @ turns))
     unknowns = np.array([*spheres[sphere], *phases[phase], math.log(scale)])
     free = np.array([not particle, not particle, True, spherical_rad is None, True])
@@ -79,7 +84,11 @@ def nearest_sphere(mean: MeanParticle, particle: Particle | None, spherical_rad:
         difference = forms(unknowns[None, :2])[0] * np.exp(unknowns[4] + 1j * unknowns[2:4] @ turns) - target
         return np.append(difference.view(float), math.sqrt(SCALE_COST) * unknowns[4])
 
-    bounds = np.array([DIAMETER_RANGE_UM, INDEX_RANGE, (-np.inf, np.inf), (-50, 50), (-np.inf, np.inf)])[free].T
+    sizes_um = (
+        min(spots[0] * sampling.resolution_um, LARGEST_UM / 2),
+        min(spots[1] * sampling.resolution_um, LARGEST_UM),
+    )
+    bounds = np.array([sizes_um, INDEX_RANGE, (-np.inf, np.inf), (-50, 50), (-np.inf, np.inf)])[free].T
     solution = least_squares(misfits, unknowns[free].clip(*bounds), bounds=tuple(bounds), x_scale="jac", max_nfev=40)
     unknowns[free] = solution.x
     diameter_um, index, _, aberration, log_scale = unknowns.tolist()
@@ -97,12 +106,12 @@ def _best_pair(forms: np.ndarray, targets: np.ndarray) -> tuple[int, int, float]
     return row, int(overlaps[row].argmax()), float(best[row] / norms[row])
 
 
-def _spheres_to_try(sampling: Sampling) -> np.ndarray:
+def _spheres_to_try(sampling: Sampling, spots: tuple[float, float]) -> np.ndarray:
     """Rows of diameter and index, evenly spread in what the camera can tell apart."""
     light = sampling.light
     delays_rad = np.concatenate([np.geomspace(0.005, 0.5, 12), np.arange(0.75, 8, 0.35)])
-    sizes_um = np.geomspace(0.15, 16, 44) * sampling.resolution_um
+    sizes_um = np.geomspace(*spots, math.ceil(10 * math.log(spots[1] / spots[0]))) * sampling.resolution_um
     diameter_um, delay_rad = (a.ravel() for a in np.meshgrid(sizes_um, np.append(delays_rad, -delays_rad[::2])))
     index = light.medium_index * (1 + delay_rad / (light.wavenumber * diameter_um))
-    possible = (index >= INDEX_RANGE[0]) & (index <= INDEX_RANGE[1]) & (diameter_um < DIAMETER_RANGE_UM[1])
+    possible = (index >= INDEX_RANGE[0]) & (index <= INDEX_RANGE[1])
     return np.column_stack([diameter_um, index])[possible]

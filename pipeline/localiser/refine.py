@@ -38,7 +38,7 @@ class Refiner:
 
     def __init__(self, model: ForwardModel) -> None:
         self.model, self.backend, sampling = model, model.backend, model.sampling
-        self.spectrometer = Spectrometer(sampling, self.backend)
+        self.spectrometer = Spectrometer(model)
         self._units = np.array([1, *sampling.radian_um, 1, sampling.radian_um[2]])
 
     def evaluate(self, hologram: Array, particles: Scatterers | None = None) -> Fit:

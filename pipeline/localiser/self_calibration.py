@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -19,11 +19,12 @@ from .sizes import power_quantile
 from .trust import explained_share
 
 WINDOW_SPOTS = 260  # a window this many resolutions across holds particles enough, and bounds the time taken
-PASSES = 3
+PASSES = 4
 FOCUS_SNR, CLEAR_SNR = 4.6, 6  # before and after a fit
 PROBE_PHASE_RAD = 0.75 * math.pi  # half way from a faint particle's to an opaque one's
 LEAST_ABERRATION_RAD = 0.6
-LEAST_FOR_ABERRATION = 10  # particles; in fewer, their own shape could pass for it
+FEW_PARTICLES = 10  # too few for their depths and shapes to average out
+SIZE_CLASSES = list(pairwise((0.5, 2.0, 4.0, 7.0, 12.0, 24.0)))  # diameters, in resolutions
 TOLERATED_MISFIT = 0.05  # a declared particle stands unless another explains this much more
 TOLERATED_SCALE = (0.5, 2)
 OVERRULING_SHARE = 0.3  # of the fringes; specks in an empty cell must not overrule a declared particle
@@ -55,22 +56,48 @@ def describe_changes(declared: Rig, estimated: Rig) -> list[str]:
     return notes
 
 
-def _converge(rig: Rig, flat: Array, backend: Backend, mean: MeanParticle) -> Estimate:
+@dataclass(frozen=True)
+class Trial:
+    """How a rig does on a frame."""
+
+    rig: Rig
+    explained: float
+    merit: float  # the same, less a little for each doubling of the particles that it took
+    mean: MeanParticle | None  # None if the fit found nothing that can be believed
+
+
+def _converge(rig: Rig, flat: Array, backend: Backend, first_look: MeanParticle) -> Estimate:
     """Fit with the estimate, and estimate from the fit. The first look is biased, as it sees only the brightest."""
-    estimate = Estimate(_amend(rig, mean))
-    for _ in range(PASSES):
-        before = estimate.rig
-        instrument = Instrument(before, flat.shape, backend)
+
+    def attempt(candidate: Rig) -> Trial:
+        instrument = Instrument(candidate, flat.shape, backend)
         empty = instrument.refiner.evaluate(instrument.hologram(flat))
-        fit = fit_frame(instrument, empty, rounds=6)
-        explained, typical = explained_share(empty, fit), _measure_typical(instrument, fit)
-        if not typical or is_crowded(instrument.sampling, empty, fit):
-            return Estimate(rig if rig.particle else before, explained)
-        estimate = Estimate(_amend(rig, typical), explained, sure=True)
-        if _settled(before, estimate.rig):
+        fit = fit_frame(instrument, empty, rounds=8)
+        explained = explained_share(empty, fit)
+        mean = None if is_crowded(instrument.sampling, empty, fit) else _measure_typical(instrument, fit)
+        return Trial(candidate, explained, explained - 0.05 * math.log2(1 + len(fit.particles)), mean)
+
+    candidates = [_amend(rig, first_look)]
+    if first_look.count < FEW_PARTICLES:
+        # Their twin images do not average out, and can make the first look mistake their size.
+        spheres = (nearest_sphere(first_look, None, first_look.sampling.light.spherical_rad, it) for it in SIZE_CLASSES)
+        candidates += [rig.model_copy(update={"particle": sphere.particle}) for sphere in spheres]
+    trial = max(map(attempt, candidates), key=lambda each: each.merit)
+    estimate = Estimate(rig if rig.particle else trial.rig, trial.explained)
+    for remaining in reversed(range(PASSES)):
+        if not trial.mean:
             break
-    if rig.particle and estimate.rig.particle != rig.particle and estimate.explained < OVERRULING_SHARE:
-        return Estimate(rig, estimate.explained)
+        estimate = Estimate(_amend(rig, trial.mean), trial.explained, sure=True)
+        if not remaining or _settled(trial.rig, estimate.rig):
+            break
+        trial = attempt(estimate.rig)
+
+    if rig.particle and estimate.rig.particle != rig.particle:
+        declared = attempt(estimate.rig.model_copy(update={"particle": rig.particle}))
+        if declared.mean and declared.merit > trial.merit - TOLERATED_MISFIT:
+            return Estimate(declared.rig, declared.explained, sure=True)
+        if estimate.explained < OVERRULING_SHARE:
+            return Estimate(rig, estimate.explained)
     return estimate
 
 
@@ -94,7 +121,8 @@ def _first_look(rig: Rig, flat: Array, backend: Backend) -> MeanParticle | None:
     foci = plain_peaks(instrument.backpropagator, empty, 0, math.inf)
     foci = foci[sampling.in_view(foci.xyz_um)]
     snr = instrument.refiner.uncertainty(empty, foci)[0]
-    foci = foci[(snr > FOCUS_SNR) & unrivalled(sampling, foci.xyz_um, snr, across=5, along=4)]
+    # To this probe a large particle is several foci along one axis.
+    foci = foci[(snr > FOCUS_SNR) & unrivalled(sampling, foci.xyz_um, snr, across=5, along=24)]
     if not len(foci):
         return None
     strength_um2 = power_quantile(abs(foci.amplitude), 0.5)
@@ -136,7 +164,7 @@ def _with_aberration_if_clear(rig: Rig, mean: MeanParticle, declared: bool) -> S
     plain = nearest_sphere(mean, particle, stated or 0.0)
     if stated is not None:
         return replace(plain, spherical_rad=stated)
-    if mean.count < LEAST_FOR_ABERRATION:
+    if mean.count < FEW_PARTICLES:
         return plain
     aberrated = nearest_sphere(mean, particle, None)
     clear = abs(aberrated.spherical_rad) > LEAST_ABERRATION_RAD and aberrated.misfit < plain.misfit / 2
