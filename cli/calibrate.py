@@ -1,0 +1,61 @@
+"""`holoflow calibrate`"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from ..rig import HoloflowError, Rig
+
+Known = tuple[Path, float] | None
+
+
+def calibrate(
+    rig: Annotated[Path, Option("--rig", help="The rig file.")],
+    sample: Annotated[Path | None, Argument(metavar="[INPUT]", help="Frames of a dilute suspension of beads.")] = None,
+    output: Annotated[Path, Option("--output", "-o", help="The .json file to make.")] = Path("calibration.json"),
+    camera: Annotated[Literal["flir", "simulated"] | None, Option(help="Film each step, in place of files.")] = None,
+    dark: Annotated[Path | None, Option(help="Frames with the beam blocked.")] = None,
+    background: Annotated[Path | None, Option(help="Frames of the empty cell.")] = None,
+    grid: Annotated[Known, Option(metavar="PATH UM", help="Frames of a grid or ruling, and its period.")] = None,
+    stuck: Annotated[Path | None, Option(help="Frames of beads that cannot move, before the stage does.")] = None,
+    sideways: Annotated[Known, Option(metavar="PATH UM", help="Those beads after a move sideways.")] = None,
+    axial: Annotated[Known, Option(metavar="PATH UM", help="Those beads after a move along the axis alone.")] = None,
+    stage_error_um: Annotated[float, Option(min=0, help="The standard error of a stage move.")] = 0.5,
+    immersion_index: Annotated[float, Option(min=1, max=2, help="Between the objective and the cell.")] = 1.0,
+) -> None:
+    """Measure a rig, and write its calibration and a page of figures."""
+    from contextlib import ExitStack
+
+    from .. import calibration
+    from ..recording import require_new
+
+    require_new(output, [".json"])
+    require_new(output.with_suffix(".png"))
+    described = Rig.load(rig)
+    stage = calibration.Stage(stage_error_um, immersion_index)
+    paths = {"dark": dark, "background": background, "sample": sample, "stuck": stuck}
+    known = {"grid": grid, "sideways": sideways, "axial": axial}
+    if bool(camera) == any([*paths.values(), *known.values()]):
+        raise HoloflowError("Give either frames to calibrate from, or --camera: see holoflow calibrate --help")
+    with ExitStack() as opened:
+        if camera:
+            shots = calibration.film_steps(described, camera, stage, _confirm, _ask_um)
+        else:
+            shots = calibration.open_shots(paths | known, opened)
+        report = calibration.calibrate(described, shots, stage, typer.echo)
+    typer.echo("\n".join([*(f"{name:24}{value}" for name, value in report.lines()), *report.notes]))
+    report.write(output)
+    relative = Path(os.path.relpath(output, rig.parent))
+    typer.echo(f"Wrote {output} and {output.with_suffix('.png')}. To use it, put this line at the top of {rig}:")
+    typer.echo(f'calibration = "{relative.as_posix()}"')
+
+
+def _confirm(instruction: str) -> bool:
+    return typer.confirm(f"{instruction} Film it now (n skips this step)?", default=True)
+
+
+def _ask_um(question: str) -> float:
+    return typer.prompt(f"{question}, in µm", type=float)
