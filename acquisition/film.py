@@ -1,9 +1,11 @@
 """Frames that were taken earlier, wherever they are kept."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..recording import SUFFIXES, Recording
-from ..rig import Frame, HoloflowError, Rig
+from ..rig import Event, Frame, Gap, HoloflowError, Record, Rig, Shot
 from .folder import frame_numbers, list_images, read_image
 from .stacks import array_stack, open_stack
 
@@ -19,11 +21,12 @@ Source = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
 
 
 class Film(Sequence[Frame]):
-    """Grey frames of one size, each read only when it is asked for."""
+    """Grey frames, each read only when it is asked for. Only a recording's can differ in size."""
 
     def __init__(self, source: Source, opened: ExitStack) -> None:
         self.recording: Recording | None = None
         self.frame_rate_hz: float | None = None  # gives times to frames that have none
+        self.numbers: Sequence[int] | np.ndarray
         self._read: Callable[[int], Frame]
         self._name: Callable[[int], str] = lambda position: f"frame {position}"
         if isinstance(source, np.ndarray):
@@ -46,17 +49,17 @@ class Film(Sequence[Frame]):
             self._take(frame_numbers(images), lambda position: read_image(images[position]))
         elif path.suffix.lower() in SUFFIXES:
             self.recording = opened.enter_context(Recording(path))
-            self._length, self._read = len(self.recording.frames), self.recording.frames.__getitem__
+            self.numbers, self._read = self.recording.frames.numbers, self.recording.frames.__getitem__
         else:
             stack = open_stack(path, opened)
             self._take(range(stack.length), stack.read)
 
     def _take(self, numbers: Sequence[int], read: Callable[[int], np.ndarray]) -> None:
-        self._length = len(numbers)
-        self._read = lambda position: Frame(numbers[position], None, read(position))
+        self.numbers = numbers
+        self._read = lambda position: Frame(int(numbers[position]), None, read(position))
 
     def __len__(self) -> int:
-        return self._length
+        return len(self.numbers)
 
     def __iter__(self) -> Iterator[Frame]:
         return (self[position] for position in range(len(self)))
@@ -67,12 +70,32 @@ class Film(Sequence[Frame]):
             return [self[each] for each in position]
         shape, frame = self.shape, self._read(position)
         pixels = _grey(frame.pixels, self._name(position))
-        if pixels.shape != shape:
+        if pixels.shape != shape and not self.recording:
             sizes = [" x ".join(map(str, each)) for each in (pixels.shape, shape)]
             raise HoloflowError(f"Frames differ in size: {self._name(position)} is {sizes[0]}, the first {sizes[1]}")
         if frame.time_s is None and self.frame_rate_hz:
-            return Frame(frame.number, frame.number / self.frame_rate_hz, pixels)
-        return Frame(frame.number, frame.time_s, pixels)
+            return replace(frame, time_s=frame.number / self.frame_rate_hz, pixels=pixels)
+        return replace(frame, pixels=pixels)
+
+    def records(self, position: int) -> list[Record]:
+        """The frame, led by what else a recording logged since the frame before. The last is followed by the rest."""
+        number = self.numbers[position]
+        before = self._logged(self.numbers[position - 1] + 1 if position else -math.inf, number)
+        return [*before, self[position], *(self._logged(number + 1, math.inf) if position == len(self) - 1 else [])]
+
+    def _logged(self, first: float, last: float) -> list[Event | Gap | Shot]:
+        ledgers = [self.recording.events, self.recording.gaps, self.recording.left_out] if self.recording else []
+        found: list[Event | Gap | Shot] = [record for ledger in ledgers for record in ledger.span(first, last)]
+        return sorted(found, key=lambda record: record.number if isinstance(record, Frame) else record.frame)
+
+    def of_epoch(self, epoch: int) -> "Film":
+        """The frames that share one background."""
+        if not self.recording:
+            return self
+        epochs = self.recording.stamps("epoch")[self.recording.stamps("pixels_count") > 0]
+        positions, part = np.flatnonzero(epochs == epoch), copy(self)
+        part.numbers, part._read = np.asarray(self.numbers)[positions], lambda at: self._read(positions[at])
+        return part
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -100,7 +123,16 @@ class Inputs:
 
     film: Film
     rig: Rig
-    background: np.ndarray | None
+    background: np.ndarray | None  # of the first frame
+
+    def background_of(self, epoch: int) -> np.ndarray | None:
+        if self.film.recording and epoch != Shot.of(self.film[0]).epoch:
+            return self.film.recording.given_background(epoch)
+        return self.background
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return self.film.recording.metadata if self.film.recording else {}
 
 
 @contextmanager
@@ -118,12 +150,12 @@ def open_inputs(
             rig = Rig.load(Path(rig))
         film.frame_rate_hz = rig.camera.frame_rate_hz
         if background is not None:
-            yield Inputs(film, rig, _mean(background))
+            yield Inputs(film, rig, mean_frame(background))
         else:
-            yield Inputs(film, rig, film.recording.given_background if film.recording else None)
+            yield Inputs(film, rig, film.recording and film.recording.given_background(Shot.of(film[0]).epoch))
 
 
-def _mean(source: Source) -> np.ndarray:
+def mean_frame(source: Source) -> np.ndarray:
     with ExitStack() as opened:
         film = Film(source, opened)
         total = sum((frame.pixels for frame in film), start=np.zeros(film.shape))

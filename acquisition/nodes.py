@@ -1,82 +1,137 @@
-"""A FLIR camera's settings, looked up by name because models differ in which they have."""
+"""A GenICam camera's settings, looked up by name because models differ in which they have."""
 
+import math
+from abc import ABC, abstractmethod
 from typing import Any
 
 from ..rig import Camera, HoloflowError
 
-BUFFERS = 64  # frames that the driver holds while the camera process is busy
+BUFFERS = 64  # frames that the maker's library holds while the camera process is busy
+FORMATS = ("Mono16", "Mono12p", "Mono8")
 
 # Whatever would bend the response or change it between frames. Each model has only some of these.
-AUTOMATICS = ("ExposureAuto", "GainAuto", "pgrExposureCompensationAuto")
-ENHANCEMENTS = ("GammaEnable", "GammaEnabled", "SharpnessEnabled", "LUTEnable")
+AUTOMATICS = ("ExposureAuto", "GainAuto", "pgrExposureCompensationAuto", "BlackLevelAuto")
+ENHANCEMENTS = ("GammaEnable", "GammaEnabled", "SharpnessEnabled", "SharpeningEnable", "LUTEnable")
 RATE_SWITCHES = ("AcquisitionFrameRateEnable", "AcquisitionFrameRateEnabled")  # newer cameras, Grasshopper3
+REGION = ("OffsetX", "OffsetY", "Width", "Height")
+# The rig file's key: its node, and the node's units in one of the key's.
+QUANTITIES = {"exposure_s": ("ExposureTime", 1e6), "gain_db": ("Gain", 1), "frame_rate_hz": ("AcquisitionFrameRate", 1)}
 
 
-class Nodes:
-    def __init__(self, spin: Any, node_map: Any) -> None:
-        self._spin, self._map = spin, node_map
+class Nodes(ABC):
+    """A node's `kind` is bool, int, float, or str for one of a list of entries."""
 
-    def writable(self, *names: str) -> list[str]:
-        return [name for name in names if self._spin.IsWritable(self._map.GetNode(name))]
+    @abstractmethod
+    def is_readable(self, name: str) -> bool: ...
 
-    def text(self, name: str) -> str:
-        return self._spin.CStringPtr(self._map.GetNode(name)).GetValue()
+    @abstractmethod
+    def is_writable(self, name: str) -> bool: ...
 
-    def choice(self, name: str) -> str:
-        return self._spin.CEnumerationPtr(self._map.GetNode(name)).GetCurrentEntry().GetSymbolic()
+    @abstractmethod
+    def read(self, name: str, kind: type) -> Any: ...
 
-    def choose(self, name: str, entry: str) -> None:
-        node = self._spin.CEnumerationPtr(self._node_to_set(name))
-        node.SetIntValue(node.GetEntryByName(entry).GetValue())
-        if self.choice(name) != entry:
-            raise HoloflowError(f"The camera kept {name} at {self.choice(name)} when set to {entry}")
+    @abstractmethod
+    def write(self, name: str, value: Any) -> None: ...
 
-    def switch(self, name: str, on: bool) -> None:
-        node = self._spin.CBooleanPtr(self._node_to_set(name))
-        node.SetValue(on)
-        if node.GetValue() != on:
-            raise HoloflowError(f"The camera did not switch {name} {'on' if on else 'off'}")
+    @abstractmethod
+    def limits(self, name: str, kind: type) -> tuple[Any, Any]: ...
 
-    def set_at_most(self, name: str, count: int) -> None:
-        node = self._spin.CIntegerPtr(self._node_to_set(name))
-        node.SetValue(min(count, node.GetMax()))
+    @abstractmethod
+    def increment(self, name: str) -> int: ...
 
-    def set_from_rig(self, name: str, key: str, value: float, scale: float = 1) -> None:
-        """Set a node to the rig file's value for `key`, times `scale` for the camera's unit."""
-        node = self._spin.CFloatPtr(self._node_to_set(name))
-        least, most = node.GetMin() / scale, node.GetMax() / scale
-        if not least <= value <= most:
-            raise HoloflowError(f"camera.{key} = {value:g} is outside this camera's range of {least:g} to {most:g}")
-        node.SetValue(value * scale)
+    @abstractmethod
+    def has_entry(self, name: str, entry: str) -> bool: ...
 
-    def _node_to_set(self, name: str) -> Any:
-        if not self.writable(name):
-            raise HoloflowError(f"The camera does not let {name} be set: close any other program that uses it")
-        return self._map.GetNode(name)
+    def get(self, name: str, kind: type) -> Any:
+        """None where the camera has no such node."""
+        return self.read(name, kind) if self.is_readable(name) else None
+
+    def set(self, name: str, value: bool | int | str) -> None:
+        if self.get(name, type(value)) == value:
+            return
+        self.require_writable(name)
+        if isinstance(value, str) and not self.has_entry(name, value):
+            raise HoloflowError(f"This camera's {name} cannot be {value}")
+        self.write(name, value)
+        if (kept := self.read(name, type(value))) != value:
+            raise HoloflowError(f"The camera kept {name} at {kept} when set to {value}")
+
+    def set_where_present(self, names: tuple[str, ...], value: bool | str) -> None:
+        for name in filter(self.is_readable, names):
+            self.set(name, value)
+
+    def require_writable(self, name: str) -> None:
+        if not self.is_writable(name):
+            raise HoloflowError(f"The camera does not let {name} be set: it lacks it, or another program is using it")
 
 
-def configure(nodes: Nodes, stream: Nodes, settings: Camera) -> None:
-    """Free-running with linear pixels. The region, the gain and what the rig file omits stay as the camera has them."""
-    stream.choose("StreamBufferHandlingMode", "OldestFirst")
-    stream.choose("StreamBufferCountMode", "Manual")
-    stream.set_at_most("StreamBufferCountManual", BUFFERS)
-    nodes.choose("TriggerMode", "Off")
-    nodes.choose("AcquisitionMode", "Continuous")
-    if nodes.choice("PixelFormat") != "Mono8":
-        nodes.choose("PixelFormat", "Mono16")
-    for name in nodes.writable(*AUTOMATICS):
-        nodes.choose(name, "Off")
-    for name in nodes.writable(*ENHANCEMENTS):
-        nodes.switch(name, False)
+def configure(nodes: Nodes, settings: Camera) -> dict[str, Any]:
+    """Linear pixels, and the settings as read back. What `settings` omits stays as the camera has it."""
+    nodes.set_where_present(("TriggerMode",), "Off")
+    nodes.set("AcquisitionMode", "Continuous")
+    formats = [each for each in FORMATS if nodes.has_entry("PixelFormat", each)] or FORMATS
+    present = nodes.read("PixelFormat", str)
+    nodes.set("PixelFormat", settings.pixel_format or (present if present in formats else formats[0]))
+    nodes.set_where_present(AUTOMATICS, "Off")
+    nodes.set_where_present(ENHANCEMENTS, False)
+    if nodes.is_writable("Gamma"):  # some makers have no switch for it
+        nodes.write("Gamma", 1.0)
+    if settings.region:
+        _set_region(nodes, settings.region)
 
-    rate_switches = nodes.writable(*RATE_SWITCHES) if settings.frame_rate_hz else []
-    for name in rate_switches:  # or the old rate would cap the new exposure
-        nodes.switch(name, False)
-    if settings.exposure_s:
-        nodes.set_from_rig("ExposureTime", "exposure_s", settings.exposure_s, scale=1e6)
-    if settings.frame_rate_hz:
-        for name in rate_switches:
-            nodes.switch(name, True)
-        for name in nodes.writable("AcquisitionFrameRateAuto"):
-            nodes.choose(name, "Off")
-        nodes.set_from_rig("AcquisitionFrameRate", "frame_rate_hz", settings.frame_rate_hz)
+    rate_hz = None if settings.trigger else settings.frame_rate_hz
+    if rate_hz or settings.trigger:  # or the old rate would cap the new exposure, or the triggers
+        nodes.set_where_present(RATE_SWITCHES, False)
+    _set_quantity(nodes, "exposure_s", settings.exposure_s)
+    _set_quantity(nodes, "gain_db", settings.gain_db)
+    if rate_hz:
+        nodes.set_where_present(RATE_SWITCHES, True)
+        nodes.set_where_present(("AcquisitionFrameRateAuto",), "Off")
+        _set_quantity(nodes, "frame_rate_hz", rate_hz)
+    if settings.trigger:
+        nodes.set_where_present(("TriggerSelector",), "FrameStart")
+        nodes.set("TriggerSource", settings.trigger)
+        nodes.set("TriggerMode", "On")
+    return _read_back(nodes) | {"trigger": settings.trigger}
+
+
+def _set_region(nodes: Nodes, region: tuple[int, int, int, int]) -> None:
+    """The offsets limit the size and the size limits the offsets, so the offsets go to zero first."""
+    for name in filter(nodes.is_readable, REGION[:2]):
+        nodes.set(name, 0)
+    for axis in (2, 3, 0, 1):
+        if (name := REGION[axis]) in REGION[:2] and not region[axis]:
+            continue
+        nodes.require_writable(name)
+        least, most = nodes.limits(name, int)
+        if not least <= region[axis] <= most:
+            raise HoloflowError(f"camera.region does not fit the sensor: {name} must be from {least} to {most}")
+        nodes.set(name, region[axis] - (region[axis] - least) % nodes.increment(name))
+
+
+def _set_quantity(nodes: Nodes, key: str, value: float | None) -> None:
+    if value is None:
+        return
+    name, scale = QUANTITIES[key]
+    nodes.require_writable(name)
+    least, most = nodes.limits(name, float)
+    allowed = float(min(max(value * scale, least), most))
+    if not math.isclose(allowed, value * scale, rel_tol=1e-3):  # a value that was read back may lie a rounding outside
+        raise HoloflowError(
+            f"camera.{key} = {value:g} is outside this camera's range of {least / scale:g} to {most / scale:g}"
+        )
+    nodes.write(name, allowed)
+
+
+def _read_back(nodes: Nodes) -> dict[str, Any]:
+    values = {
+        key: nodes.read(name, float) / scale for key, (name, scale) in QUANTITIES.items() if nodes.is_readable(name)
+    }
+    switched = {name: nodes.get(name, str) for name in AUTOMATICS} | {
+        name: nodes.get(name, bool) for name in ENHANCEMENTS
+    }
+    return values | {
+        "region": tuple(nodes.get(name, int) or 0 for name in REGION),
+        "pixel_format": nodes.read("PixelFormat", str),
+        "nodes": {name: value for name, value in switched.items() if value is not None},
+    }

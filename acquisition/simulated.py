@@ -1,12 +1,15 @@
 """A camera that films a simulated suspension. The same rig gives the same film, so its truth can be had anywhere."""
 
+import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from ..optics import Sensor, Simulator, Spheres
-from ..rig import Frame, Particle, Rig, Simulation
+from ..rig import Camera, Frame, HoloflowError, Particle, Rig, Simulation
+from .device import Picture
 from .suspension import Suspension
 
 # What is simulated where the rig file does not say.
@@ -46,11 +49,63 @@ class SimulatedCamera:
             suspension.advance(1 / self.frame_rate_hz)
 
 
-def paced(frames: Iterable[Frame], frame_rate_hz: float) -> Iterator[Frame]:
-    """No faster than a camera would give them. A machine that cannot keep up gets slow motion, not lost frames."""
-    due_s = time.monotonic()
-    for frame in frames:
-        due_s = max(due_s, now_s := time.monotonic())
-        time.sleep(due_s - now_s)
-        yield frame
-        due_s += 1 / frame_rate_hz
+class SimulatedDevice:
+    """The simulated camera with a real one's settings. A machine that cannot keep up gets slow motion, not losses."""
+
+    errors: tuple[type[Exception], ...] = ()
+
+    def __init__(self, rig: Rig) -> None:
+        self._camera, self._simulation = SimulatedCamera(rig), rig.simulation or Simulation()
+        self._frames = self._camera.frames()
+        self._lit_for = (rig.camera.exposure_s or EXPOSURE_S) * 10 ** ((rig.camera.gain_db or 0) / 20)
+        self._taken = self._triggers = 0
+        self._since = (0, 0.0)  # the number and the time from which the rate has held
+        self._due_s = 0.0
+
+    def open(self, serial: int | str | None) -> None:
+        """There is nothing to plug in."""
+
+    def start(self, settings: Camera) -> dict[str, Any]:
+        x, y, columns, rows = region = settings.region or (0, 0, self._simulation.columns, self._simulation.rows)
+        if x + columns > self._simulation.columns or y + rows > self._simulation.rows:
+            raise HoloflowError(
+                f"camera.region does not fit {self._simulation.columns} x {self._simulation.rows} pixels"
+            )
+        exposure_s, gain_db = settings.exposure_s or EXPOSURE_S, settings.gain_db or 0.0
+        self._settings, self._window = settings, np.s_[y : y + rows, x : x + columns]
+        self._brightness = exposure_s * 10 ** (gain_db / 20) / self._lit_for
+        self._since = self._taken, self._clock_s()
+        self._camera.frame_rate_hz = rate_hz = settings.frame_rate_hz or FRAME_RATE_HZ
+        return {
+            "model": "simulated",
+            "exposure_s": exposure_s,
+            "gain_db": gain_db,
+            "frame_rate_hz": rate_hz,
+            "region": region,
+        }
+
+    def fetch(self, wait_s: float) -> Picture | None:
+        early_s = self._due_s - time.monotonic() if self._triggers or not self._settings.trigger else math.inf
+        time.sleep(min(max(early_s, 0), wait_s))
+        if early_s > wait_s or not wait_s:  # it holds no pictures ready
+            return None
+        self._due_s = max(self._due_s + 1 / self._camera.frame_rate_hz, time.monotonic())
+        frame, clock_s = next(self._frames), self._clock_s()
+        self._taken, self._triggers = self._taken + 1, max(0, self._triggers - 1)
+        pixels = np.minimum(frame.pixels[self._window] * self._brightness, 2**16 - 1).astype(np.uint16)
+        return Picture(
+            frame.number, clock_s, (pixels >> 8).astype(np.uint8) if self._settings.pixel_format == "Mono8" else pixels
+        )
+
+    def trigger(self) -> None:
+        self._triggers += 1
+
+    def stop(self) -> None:
+        """It computes a picture only when asked for one."""
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
+
+    def _clock_s(self) -> float:
+        number, time_s = self._since
+        return time_s + (self._taken - number) / self._camera.frame_rate_hz

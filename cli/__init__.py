@@ -1,38 +1,22 @@
-"""The `holoflow` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+"""The `holoflow` command. `app.py` lists its subcommands."""
 
 import sys
 
-import typer
-
 from ..rig import HoloflowError
-from .analyze import analyze
-from .compile import compile_engine
-from .demo import demo
-from .export import export
-from .live import live, replay
-from .locate import locate
-from .train import train
-
-app = typer.Typer(
-    help="Live 3D particle tracking from inline holograms.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command()(demo)
-app.command()(live)
-app.command()(replay)
-app.command()(locate)
-app.command()(analyze)
-app.command()(export)
-app.command()(train)
-app.command("compile")(compile_engine)
 
 
 def main() -> None:
+    """`holoflow camera` must run where Typer and the rest are not installed, so it is dealt with first."""
+    if sys.argv[1:2] == ["camera"]:
+        from ..acquisition.__main__ import main as serve_camera
+
+        return serve_camera(sys.argv[2:])
+    if sys.version_info < (3, 11):
+        sys.exit("Only holoflow camera runs on Python 3.10: the other commands need Python 3.11 or newer")
+    from .app import app
+
     try:
-        app()
+        return app()
     except HoloflowError as error:
         print(error, file=sys.stderr)
         sys.exit(1)

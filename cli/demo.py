@@ -33,7 +33,7 @@ def demo(
 
     card = Scorecard(DEMO_RIG)
     plan = Plan(rig=DEMO_RIG, camera="simulated", frames=frames, output=output, device=device, monitor=not no_monitor)
-    was_shown = run(plan, card.take)
+    was_shown = run(plan, frames, card.take)
     if not card.last:
         return
     print(card)

@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 
 import typer
 
+from .options import RecordingPath
+
 
 def export(
-    recording: Annotated[Path, typer.Argument(metavar="RECORDING", help="An .h5 file that holoflow wrote.")],
+    recording: RecordingPath,
     output: Annotated[Path, typer.Option("--output", "-o", help="The .csv, .parquet or .vtk file to write.")],
     layout: Annotated[
         Literal["holoflow", "trackpy", "napari"], typer.Option(help="Whose columns a .csv file has.")

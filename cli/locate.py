@@ -15,21 +15,22 @@ def locate(
     background: Background = None,
     no_fit: Annotated[bool, Option("--no-fit", help="Give the network's proposals alone.")] = False,
     device: Device = "auto",
+    fill: Annotated[bool, Option("--fill", help="Keep a recording's particles, and add the skipped frames'.")] = False,
 ) -> None:
     """Find and track the particles in frames taken earlier."""
     from ..acquisition.film import open_inputs
-    from ..pipeline.localising import localise
+    from ..pipeline import filling
+    from ..pipeline.localising import localise_film
     from ..recording import SUFFIXES, new_file, require_new, write_csv, write_recording
     from ..rig import Detections
     from .terminal import Terminal
 
     require_new(output, [".csv", *SUFFIXES])
     with open_inputs(source, rig, background) as inputs, Terminal(len(inputs.film)) as terminal:
-        film = inputs.film
-        records = map(terminal.show, localise(film, inputs.rig, film, inputs.background, not no_fit, device))
+        records = map(terminal.show, (filling.fill if fill else localise_film)(inputs, not no_fit, device))
         if output.suffix.lower() in SUFFIXES:
             with new_file(output) as draft:
-                write_recording(draft, inputs.rig, records)
+                write_recording(draft, inputs.rig, records, inputs.metadata)
         else:
             write_csv(output, (record for record in records if isinstance(record, Detections)))
     print(f"{terminal.summary}, and wrote {output}")

@@ -1,9 +1,10 @@
 """Arguments that several commands take."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 Input = Annotated[Path, Argument(metavar="INPUT", help="A recording, image, stack, video or folder of images.")]
 InputRig = Annotated[Path | None, Option("--rig", help="The rig file. A recording carries its own.")]
@@ -11,3 +12,20 @@ Background = Annotated[Path | None, Option("--background", help="Frames of the e
 RecordTo = Annotated[Path | None, Option("--output", "-o", help="The .h5 file to record to.")]
 NoMonitor = Annotated[bool, Option("--no-monitor", help="Open no window.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option("--device", help="auto takes a GPU if there is one.")]
+Keys = Annotated[Path | None, Option("--keys", help="A key file from holoflow keys, for a network address.")]
+Listen = Annotated[
+    str | None, Option(metavar="tcp://HOST:PORT", help="Serve other hosts, on this port and the next. Needs --keys.")
+]
+Producer = Annotated[Path | None, Option(metavar="FILE.cti", help="The GenTL producer, for --camera gentl.")]
+CameraChoice = Annotated[Literal["flir", "gentl", "simulated"], Option("--camera")]
+RecordingPath = Annotated[Path, Argument(metavar="RECORDING", help="An .h5 file that holoflow wrote.")]
+
+
+def positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise BadParameter("must be a positive number")
+    return value
+
+
+def not_negative(value: float) -> float | None:
+    return value and positive(value)

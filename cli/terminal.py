@@ -9,9 +9,17 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, Ti
 from rich.table import Column
 
 from ..pipeline.notes import Notes
-from ..rig import Detections, Record, Setup, Status
+from ..rig import Detections, Event, Record, Setup, Status
 
 LOG_PERIOD_S = 5  # between lines of progress, where there is no terminal to draw a bar on
+RATE_FRAMES = 10  # enough to know the camera's rate, and so how long the disk will last
+
+
+def duration(time_s: float) -> str:
+    for size_s, unit in ((86400, "days"), (3600, "hours"), (60, "minutes")):
+        if time_s >= 2 * size_s:
+            return f"{time_s / size_s:,.0f} {unit}"
+    return f"{time_s:.0f} s"
 
 
 def warn(line: str) -> None:
@@ -21,7 +29,8 @@ def warn(line: str) -> None:
 class Terminal:
     """A progress bar, with the device and the localiser's notes above it."""
 
-    def __init__(self, total: int | None) -> None:
+    def __init__(self, total: int | None, is_live: bool = False) -> None:
+        self._is_live, self._recording_shown, self._line = is_live, "", "Starting…"
         self.frames = self.particles = 0
         self.status: Status | None = None
         self._notes, self._setup_shown, self._logged_s = Notes(), "", time.monotonic()
@@ -30,7 +39,7 @@ class Terminal:
         figures = TextColumn("{task.description}", table_column=Column())  # a plain column wraps in a narrow terminal
         columns = BarColumn(bar_width=16, table_column=Column(no_wrap=True)), clock, figures
         self._bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-        self._task = self._bar.add_task("Starting…", total=total)
+        self._task = self._bar.add_task(self._line, total=total)
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -51,16 +60,29 @@ class Terminal:
                 print(line, flush=True)
         elif isinstance(record, Status):
             self.status = record
+            self._tell_recording(record)
+            self._redraw()
         elif isinstance(record, Detections):
-            self._count(record)
+            self.frames, self.particles = self.frames + 1, self.particles + len(record.particles)
+            self._line = f"Frame {record.frame}: {len(record.particles)} particles"
+            self._redraw()
+        elif isinstance(record, Event) and self._is_live:
+            print(record, file=sys.stderr if record.kind == "warning" else sys.stdout, flush=True)
         for line in self._notes.news(record):
             warn(line)
         return record
 
-    def _count(self, found: Detections) -> None:
-        self.frames += 1
-        self.particles += len(found.particles)
-        line = f"Frame {found.frame}: {len(found.particles)} particles" + (f"; {self.status}" if self.status else "")
+    def _tell_recording(self, status: Status) -> None:
+        if not status.stored or (status.stored.recording and (status.offered < RATE_FRAMES or not status.disk_left_s)):
+            return
+        line = f"Recording to {status.stored.file}" if status.stored.recording else "Not recording"
+        if line != self._recording_shown:
+            self._recording_shown = line
+            lasts = f". The disk will last about {duration(status.disk_left_s or 0)}." * status.stored.recording
+            print(line + lasts, flush=True)
+
+    def _redraw(self) -> None:
+        line = f"{self._line}; {self.status}" if self.status else self._line
         self._bar.update(self._task, completed=self.frames + (self.status or Status()).skipped, description=line)
         if self._bar.disable and time.monotonic() - self._logged_s > LOG_PERIOD_S:
             self._logged_s = time.monotonic()

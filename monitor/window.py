@@ -78,7 +78,8 @@ class Window(QWidget):
             case Detections() if self._frame and self._frame.number == record.frame:
                 self._undrawn = self._frame, record
             case Status():
-                self.rates.setText(str(record))
+                is_waiting = record.stored and not record.stored.recording
+                self.rates.setText(f"{record}, not recording" if is_waiting else str(record))
             case Setup():
                 # Real fringes are often far fainter than the beam's own blemishes. The floor keeps dark corners quiet.
                 self._background = np.maximum(record.background, 0.1 * record.background.mean() or 1)
@@ -88,9 +89,11 @@ class Window(QWidget):
         if not self._undrawn:
             return
         (frame, found), self._undrawn = self._undrawn, None
-        pixels = frame.pixels if self._background is None else frame.pixels / self._background
+        pixels = frame.pixels
+        if self._background is not None and self._background.shape == pixels.shape:
+            pixels = pixels / self._background
         self.hologram.setImage(pixels, levels=grey_levels(pixels))
-        if self._extent_um is None:  # once, so that the user's zoom is kept
+        if self._extent_um != extent_um(frame, self._rig):  # only then, so that the user's zoom is kept
             left, right, top, bottom = self._extent_um = extent_um(frame, self._rig)
             self.hologram.setRect(QRectF(left, top, right - left, bottom - top))
             self._top.setRange(xRange=(left, right), yRange=(top, bottom), padding=0)

@@ -6,7 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from ..rig import Detections, Rig
-from .localising import localise
+from .localising import localise_film
 from .notes import Notes
 
 if TYPE_CHECKING:  # every stage imports this package, and most need neither
@@ -55,7 +55,7 @@ def stream(
 
     notes = Notes()
     with open_inputs(frames, rig, background) as inputs:
-        for record in localise(inputs.film, inputs.rig, inputs.film, inputs.background, fit, device):
+        for record in localise_film(inputs, fit, device):
             for line in notes.news(record):
                 warnings.warn(line, FrameWarning, stacklevel=2)
             if isinstance(record, Detections):

@@ -1,9 +1,26 @@
 """The HDF5 log and exports."""
 
+from .keeper import Keeper, Storage
+from .log import Log, room_bytes, write_recording
 from .output import new_file, require_new
-from .reader import Recording
+from .reader import Account, Recording
+from .recovery import recover
 from .schema import SUFFIXES
 from .table import table, tables, write_csv
-from .writer import write_recording
 
-__all__ = ["SUFFIXES", "Recording", "new_file", "require_new", "table", "tables", "write_csv", "write_recording"]
+__all__ = [
+    "SUFFIXES",
+    "Account",
+    "Keeper",
+    "Log",
+    "Recording",
+    "Storage",
+    "new_file",
+    "recover",
+    "require_new",
+    "room_bytes",
+    "table",
+    "tables",
+    "write_csv",
+    "write_recording",
+]

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..rig import HoloflowError
+from .schema import SUFFIXES, later_parts
 
 
 def require_new(path: Path, suffixes: Collection[str] = ()) -> None:
@@ -17,6 +18,9 @@ def require_new(path: Path, suffixes: Collection[str] = ()) -> None:
         raise HoloflowError(f"Cannot write {path}: the name must end in {' or '.join(suffixes)}")
     if not path.parent.is_dir():
         raise HoloflowError(f"Cannot write {path}: there is no folder {path.parent}")
+    if path.suffix.lower() in suffixes and path.suffix.lower() in SUFFIXES:
+        for later in later_parts(path):
+            require_new(later)
 
 
 @contextmanager
@@ -25,9 +29,9 @@ def new_file(path: Path) -> Iterator[Path]:
     require_new(path)
     try:
         with TemporaryDirectory(prefix=".holoflow-", dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            yield draft
-            path.touch(exist_ok=False)  # the name may have been taken meanwhile
-            draft.replace(path)
+            yield Path(folder, path.name)
+            for draft in list(Path(folder).iterdir()):  # a recording may have rolled on to further files
+                path.with_name(draft.name).touch(exist_ok=False)  # the name may have been taken meanwhile
+                draft.replace(path.with_name(draft.name))
     except OSError as error:
         raise HoloflowError(f"Cannot write {path}: {error.strerror or error}") from None

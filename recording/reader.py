@@ -1,49 +1,106 @@
-"""Reads a recording: a finished one, one that is being written, or one whose writer was killed."""
+"""Reads a recording's files as one."""
 
-import json
-import math
+from bisect import bisect_left, bisect_right
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import h5py
 import numpy as np
 
-from ..rig import FIGURES, Detections, Frame, HoloflowError, Rig, Setup, particles_from
-from .schema import ENTRIES, FORMAT, VERSION
+from ..rig import Detections, Event, Gap, HoloflowError, Setup, Shot
+from .part import Part
+from .schema import later_parts
 
 T = TypeVar("T")
+OPEN_FILES = 4  # a day's run has more files than a process may open
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of each frame from the first to the last."""
+
+    captured: int
+    stored: int
+    left_out: int  # by the user's choice
+    lost: dict[str, int]  # by reason
+
+    @property
+    def unexplained(self) -> int:
+        """Zero, unless one of the recording's files has been taken away."""
+        return self.captured - self.stored - self.left_out - sum(self.lost.values())
+
+    def __str__(self) -> str:
+        reasons = ", ".join(f"{count} {reason}" for reason, count in self.lost.items())
+        lost = f"{sum(self.lost.values())} lost" + f" ({reasons})" * bool(reasons)
+        rest = f" + {self.unexplained} in files that are missing" * bool(self.unexplained)
+        return f"{self.captured} captured = {self.stored} stored + {self.left_out} left out + {lost}{rest}"
+
+
+class Ledger(Sequence[T]):
+    """Records in the order of their frames, each read only when it is asked for."""
+
+    def __init__(self, places: np.ndarray, read: Callable[[int, int], T]) -> None:
+        """Each row of `places` is a frame number, a file, and a row of that file's index."""
+        self.numbers, self._places, self._read = places[:, 0], places[:, 1:], read
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, position: Any) -> Any:
+        if isinstance(position, slice):
+            return [self[each] for each in range(len(self))[position]]
+        return self._read(*self._places[position])
+
+    def __iter__(self) -> Iterator[T]:
+        return (self[position] for position in range(len(self)))
+
+    def span(self, first: float, last: float) -> Iterator[T]:
+        """The records of the frames from `first` to `last`."""
+        return (self[each] for each in range(bisect_left(self.numbers, first), bisect_right(self.numbers, last)))
 
 
 class Recording:
-    """`frames`, `detections` and `setups` are lazy sequences of what the file held when it was opened."""
+    """Its ledgers hold what the files held when they were opened. A later file than the first opens alone."""
 
     def __init__(self, path: str | Path) -> None:
-        if not Path(path).is_file():
+        if not (path := Path(path)).is_file():
             raise HoloflowError(f"There is no recording {path}")
-        with _reading(path), ExitStack() as on_failure:
-            self._file = on_failure.enter_context(_open(path))
-            attributes: Any = self._file.attrs
-            if str(attributes.get("format")) != FORMAT:
-                raise HoloflowError(f"{path} is an HDF5 file, but not a holoflow recording")
-            if attributes["version"] > VERSION:
-                raise HoloflowError(f"{path} has format version {attributes['version']}, which needs a newer holoflow")
-            _require_whole(self._file)
-            self.rig = Rig.from_toml(attributes["rig"], origin=f"the rig in {path}")  # as given, with no estimates
-            self.software: str = attributes["software"]
-            self.frames = _Ledger(self._file["frames"], _frame)
-            self.detections = _Ledger(self._file["particles"], _detections)
-            self.setups = _Ledger(self._file["setups"], _setup)
-            on_failure.pop_all()
+        self.parts = [first := Part(path)]
+        if first.number == 1:  # a file of no size is one whose name was claimed a moment before a kill
+            later = (Part(each) for each in later_parts(path) if each.stat().st_size)
+            self.parts += [part for part in later if part.run == first.run]
+        self._open: deque[Part] = deque()
+        self.rig, self.metadata, self.shape = first.rig, first.metadata, first.shape  # the rig has no estimates
+        self.software = str(first.attributes["software"])
+        self.frames: Ledger[Shot] = self._ledger("frames", lambda entries: entries["pixels_count"] > 0)
+        self.left_out: Ledger[Shot] = self._ledger("frames", lambda entries: entries["pixels_count"] == 0)
+        self.detections: Ledger[Detections] = self._ledger("particles")
+        self.setups: Ledger[Setup] = self._ledger("setups")
+        self.gaps: Ledger[Gap] = self._ledger("gaps")
+        self.events: Ledger[Event] = self._ledger("events")
 
-    @property
-    def given_background(self) -> np.ndarray | None:
-        """The background that the run was given. An estimated one is estimated afresh from the frames."""
-        return next((setup.background for setup in self.setups if setup.background_kind == "given"), None)
+    def stamps(self, name: str) -> np.ndarray:
+        """One field of the frames' index, such as `utc_s` or `lines`, for the stored and left-out frames alike."""
+        return np.concatenate([part.entries["frames"][name] for part in self.parts])
+
+    def given_background(self, epoch: int = 0) -> np.ndarray | None:
+        """The background that frames of this epoch were given. An estimated one is estimated afresh from the frames."""
+        setups = (setup for setup in self.setups if (setup.epoch, setup.background_kind) == (epoch, "given"))
+        return next((setup.background for setup in setups), None)
+
+    def account(self) -> Account:
+        gaps, counts = list(self.gaps), Counter[str]()
+        for gap in gaps:
+            counts[gap.reason] += gap.count
+        ends = np.concatenate([self.stamps("frame"), *([gap.frame, gap.frame + gap.count - 1] for gap in gaps)])
+        left_out = len(self.left_out) + counts.pop("not recording", 0)
+        return Account(int(np.ptp(ends)) + 1 if len(ends) else 0, len(self.frames), left_out, dict(counts))
 
     def close(self) -> None:
-        self._file.close()
+        while self._open:
+            self._open.pop().close()
 
     def __enter__(self) -> Self:
         return self
@@ -51,80 +108,19 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _ledger(self, name: str, wanted: Callable[[np.ndarray], Any] = lambda _: True) -> Ledger[Any]:
+        pieces = []
+        for at, part in enumerate(self.parts):
+            entries = part.entries[name]
+            rows = np.flatnonzero(wanted(entries) & ((entries["repeat"] == 0) | (at == 0)))
+            pieces.append(np.column_stack([entries["frame"][rows], np.full(len(rows), at), rows]))
+        places = np.concatenate(pieces)
 
-class _Ledger(Sequence[T]):
-    def __init__(self, group: Any, build: Callable[..., T]) -> None:
-        self._path, self._build = group.file.filename, build
-        index = group["index"][:]  # before the arrays are opened, so that they are at least as new as it is
-        self.entries: np.ndarray = index[np.logical_and.accumulate(index["valid"] == 1)]
-        self._arrays = {name: group[name] for name in group if name != "index"}
+        def read(at: int, row: int) -> Any:
+            if (part := self.parts[at]) not in self._open:
+                self._open.append(part)
+            if len(self._open) > OPEN_FILES:
+                self._open.popleft().close()
+            return part.read(name, part.entries[name][row])
 
-    def __len__(self) -> int:
-        return len(self.entries)
-
-    def __getitem__(self, position: Any) -> Any:
-        if isinstance(position, slice):
-            return [self[each] for each in range(len(self))[position]]
-        entry = self.entries[position]
-
-        def rows(name: str) -> np.ndarray:
-            start, count = entry[f"{name}_start"], entry[f"{name}_count"]
-            if start + count > len(self._arrays[name]):
-                raise OSError(f"the {name} of frame {entry['frame']} are missing")
-            return self._arrays[name][start : start + count]
-
-        with _reading(self._path):
-            return self._build(entry, rows)
-
-    def __iter__(self) -> Iterator[T]:
-        return (self[position] for position in range(len(self)))
-
-
-def _open(path: str | Path) -> h5py.File:
-    """SWMR only for a file that needs it: that mode takes damage for a write under way, and waits for ever."""
-    try:
-        return h5py.File(path, "r")
-    except OSError as error:
-        if "already open for write" not in str(error):
-            raise
-    return h5py.File(path, "r", swmr=True)
-
-
-def _require_whole(file: Any) -> None:
-    """HDF5 knows the length of a closed file only. Past the end of any other, it reads zeros."""
-    datasets = [dataset for ledger in ENTRIES for dataset in file[ledger].values() if len(dataset)]
-    # The last row of each may have been under way when the writer was killed.
-    least_bytes = sum(dataset.nbytes - dataset.nbytes // len(dataset) for dataset in datasets)
-    if Path(file.filename).stat().st_size < least_bytes:
-        raise OSError("it is cut short")
-
-
-def _frame(entry: np.void, rows: Callable[[str], np.ndarray]) -> Frame:
-    return Frame(int(entry["frame"]), _time_s(entry), rows("pixels")[0])
-
-
-def _detections(entry: np.void, rows: Callable[[str], np.ndarray]) -> Detections:
-    stored = rows("rows")
-    # By name, since another version may have stored other columns.
-    particles = particles_from(stored, stored.dtype.names or ())
-    figures: Any = {name: float(entry[name]) if name in (entry.dtype.names or ()) else math.nan for name in FIGURES}
-    return Detections(int(entry["frame"]), _time_s(entry), particles, note=rows("note").tobytes().decode(), **figures)
-
-
-def _setup(entry: np.void, rows: Callable[[str], np.ndarray]) -> Setup:
-    details = json.loads(rows("details").tobytes())
-    rig = Rig.model_validate(details["rig"])
-    rest = (details[name] for name in ("background_kind", "fit", "device", "notes"))
-    return Setup(int(entry["frame"]), rig, rows("background")[0], *rest)
-
-
-def _time_s(entry: np.void) -> float | None:
-    return None if math.isnan(entry["time_s"]) else float(entry["time_s"])
-
-
-@contextmanager
-def _reading(path: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, KeyError, RuntimeError, ValueError) as error:  # h5py raises all four for a damaged file
-        raise HoloflowError(f"Cannot read {path} as a recording: {' '.join(str(error).split())}") from None
+        return Ledger(places[np.argsort(places[:, 0], kind="stable")], read)

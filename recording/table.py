@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from ..rig import FIGURES, PARTICLE, VELOCITY, Detections
 from .output import new_file
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PER_FRAME = {name: name.removesuffix("_s") + "_frame" for name in VELOCITY}
 BATCH_ROWS = 50_000
 
 
-def table(detections: Iterable[Detections]) -> pd.DataFrame:
+def table(detections: Iterable[Detections]) -> "pd.DataFrame":
     """`frame`, `time_s`, the columns of `PARTICLE`, and the figures of each frame, such as `explained`."""
+    import pandas as pd  # slow to import, and the recorder has no use for it
+
     frames = list(detections)
     counts = [len(found.particles) for found in frames]
     particles = np.concatenate([np.empty(0, PARTICLE), *(found.particles for found in frames)])
@@ -30,7 +35,7 @@ def table(detections: Iterable[Detections]) -> pd.DataFrame:
     return result.rename(columns=PER_FRAME) if frames and frames[0].time_s is None else result
 
 
-def tables(detections: Iterable[Detections], rows: int = BATCH_ROWS) -> Iterator[pd.DataFrame]:
+def tables(detections: Iterable[Detections], rows: int = BATCH_ROWS) -> Iterator["pd.DataFrame"]:
     """The same table in one or more parts of about `rows` rows, each of whole frames."""
     batch, held = [], 0
     for found in detections:

@@ -1,114 +1,113 @@
-"""Writes a recording so that it is readable whenever the writer is killed."""
+"""Writes one file of a recording, so that it is readable whenever the writer is killed."""
 
 import math
 import os
-import shutil
-from collections.abc import Iterable
-from datetime import UTC, datetime
-from importlib.metadata import version
+import re
+import threading
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
-from pydantic_core import to_json
+from h5py import h5f, h5i, h5p, h5s  # pyright: ignore[reportAttributeAccessIssue]
 
-from ..rig import FIGURES, PARTICLE, Detections, Frame, HoloflowError, Record, Rig, Setup
-from .schema import ENTRIES, FORMAT, VERSION
+from ..rig import HoloflowError
+from .output import new_file
+from .schema import ARRAYS, LEDGER_OF, Logged, entry_type, pack
 
-FREE_FLOOR_BYTES = 256 * 2**20  # HDF5 cannot close a file on a full disk, so stop well before
 CHUNK_BYTES = 2**14
+SYNC_PERIOD_S = 1
 
 
-def write_recording(path: Path, rig: Rig, records: Iterable[Record]) -> None:
-    """Store each frame, its detections and each setup before taking the next. With no frame, no file is made."""
-    records, early = iter(records), []
-    for record in records:
-        early.append(record)
-        if isinstance(record, Frame):  # which sets the size and type of the pixels
-            with _create(path) as file:
-                writer = _Writer(file, rig, record.pixels)
-                for each in chain(early, records):
-                    _require_space(path)
-                    writer.write(each)
+class Writer:
+    """A file for frames of the type and size of `pixels`."""
 
+    def __init__(self, path: Path, attributes: Mapping[str, Any], pixels: np.ndarray) -> None:
+        self.path, self.pixel_type, self.shape = path, pixels.dtype, pixels.shape[-2:]
+        self.bytes = 0
+        self._failure: Exception | None = None
+        # Under SWMR datasets may grow and nothing else may change, so the file gets its name only once it has them all.
+        with new_file(path) as draft:
+            self._lay_out(draft, attributes)
+        access = h5p.create(h5p.FILE_ACCESS)
+        access.set_libver_bounds(h5f.LIBVER_V110, h5f.LIBVER_V110)
+        access.set_file_locking(False, True)  # or a reader that came a moment ago would lock the writer out
+        self._file: Any = h5py.File(h5f.open(os.fsencode(path), h5f.ACC_RDWR | h5f.ACC_SWMR_WRITE, access))
+        self._ledgers = {
+            ledger: [_Growing(self._file[ledger][name]) for name in ("index", *arrays)]
+            for ledger, arrays in ARRAYS.items()
+        }
+        self._closing = threading.Event()
+        self._syncer = threading.Thread(target=self._sync, args=[os.open(path, os.O_RDWR)], daemon=True)
+        self._syncer.start()
 
-def _create(path: Path) -> h5py.File:
-    _require_space(path)
-    try:
-        return h5py.File(path, "x", libver=("v110", "v110"))  # the oldest format that has SWMR
-    except OSError as error:
-        raise HoloflowError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}") from None
+    def _lay_out(self, path: Path, attributes: Mapping[str, Any]) -> None:
+        with h5py.File(path, "x", libver=("v110", "v110")) as file:  # the oldest format that has SWMR
+            file.attrs.update(attributes)
+            for ledger, arrays in ARRAYS.items():
+                for array, dtype in {"index": entry_type(ledger), **arrays}.items():
+                    dtype, row = (self.pixel_type, self.shape) if dtype is None else (dtype, ())
+                    rows = max(1, CHUNK_BYTES // (dtype.itemsize * math.prod(row)))
+                    file.create_dataset(
+                        f"{ledger}/{array}", (0, *row), dtype, maxshape=(None, *row), chunks=(rows, *row)
+                    )
 
-
-def _require_space(path: Path) -> None:
-    if shutil.disk_usage(path.parent).free < FREE_FLOOR_BYTES:
-        raise HoloflowError(f"Stopped recording {path.name}: its disk has under {FREE_FLOOR_BYTES >> 20} MiB free")
-
-
-class _Writer:
-    def __init__(self, file: h5py.File, rig: Rig, pixels: np.ndarray) -> None:
-        file.attrs.update(
-            format=FORMAT,
-            version=VERSION,
-            software=f"holoflow {version('holoflow')}",
-            created_utc=datetime.now(UTC).isoformat(timespec="seconds"),
-            rig=rig.to_toml(),
-        )
-        self._pixel_type = pixels.dtype
-        self._frames = _Ledger(file, "frames", pixels=(pixels.dtype, pixels.shape))
-        self._particles = _Ledger(file, "particles", rows=(PARTICLE, ()), note=(np.dtype("u1"), ()))
-        self._setups = _Ledger(file, "setups", background=(np.dtype("<f4"), pixels.shape), details=(np.dtype("u1"), ()))
-        file.swmr_mode = True  # from here on datasets may grow, and nothing else may change
-
-    def write(self, record: Record) -> None:
-        match record:
-            case Frame(number, time_s, pixels):
-                if not np.can_cast(pixels.dtype, self._pixel_type):
-                    raise HoloflowError(f"Frame {number} has {pixels.dtype} pixels, and the first {self._pixel_type}")
-                self._frames.append((number, _or_nan(time_s)), pixels=pixels[None])
-            case Detections():
-                fields = (record.frame, _or_nan(record.time_s), *(getattr(record, name) for name in FIGURES))
-                self._particles.append(fields, rows=record.particles, note=_bytes(record.note.encode()))
-            case Setup():
-                details = {name: value for name, value in vars(record).items() if name not in ("frame", "background")}
-                self._setups.append(
-                    (record.frame,), background=record.background[None], details=_bytes(to_json(details))
-                )
-
-
-class _Ledger:
-    def __init__(self, file: h5py.File, name: str, **rows: tuple[np.dtype, tuple[int, ...]]) -> None:
-        group = file.create_group(name)
-        self._index = _growing(group, "index", ENTRIES[name], ())
-        self._arrays = {array: _growing(group, array, *row) for array, row in rows.items()}
-
-    def append(self, fields: tuple[float, ...], **rows: np.ndarray) -> None:
+    def write(self, record: Logged, repeat: bool = False) -> None:
         """The rows reach the file before the entry that points at them."""
-        spans = [(_extend(array, rows[name]), len(rows[name])) for name, array in self._arrays.items()]
-        _extend(self._index, np.array([(*fields, *chain(*spans), 1)], self._index.dtype))
+        index, *arrays = self._ledgers[LEDGER_OF[type(record)]]
+        fields, rows = pack(record)
+        try:
+            if not self._failure:
+                spans = [array.extend(each) for array, each in zip(arrays, rows, strict=True)]
+                index.extend(np.array([(*fields, *chain(*spans), repeat, 1)], index.dtype))
+        except (OSError, RuntimeError) as error:
+            self._failure = error
+        self._raise_failure()
+        self.bytes += index.dtype.itemsize + sum(each.nbytes for each in rows)
+
+    def close(self) -> None:
+        if self._failure:  # closing would crash the process, so the file stays as a kill leaves it
+            for each in (self._file.id, *(array.id for array in chain(*self._ledgers.values()))):
+                h5i.inc_ref(each)
+        else:
+            self._file.close()
+        self._closing.set()
+        self._syncer.join()
+        self._raise_failure()
+
+    def _sync(self, descriptor: int) -> None:
+        """A flush only reaches the operating system. This takes it on to the disk, without holding the writer up."""
+        try:
+            while not self._closing.wait(SYNC_PERIOD_S):
+                os.fsync(descriptor)
+            os.fsync(descriptor)
+        except OSError as error:
+            self._failure = error
+        finally:
+            os.close(descriptor)
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            cause = re.search(r"error message = '(.*?)'", text := " ".join(str(self._failure).split()))
+            raise HoloflowError(f"Stopped recording: cannot write {self.path.name}: {cause[1] if cause else text}")
 
 
-def _growing(group: h5py.Group, name: str, dtype: np.dtype, row_shape: tuple[int, ...]) -> h5py.Dataset:
-    rows_per_chunk = max(1, CHUNK_BYTES // (dtype.itemsize * math.prod(row_shape)))
-    return group.create_dataset(
-        name, (0, *row_shape), dtype, maxshape=(None, *row_shape), chunks=(rows_per_chunk, *row_shape)
-    )
+class _Growing:
+    """Through h5py's low level, since its slicing would take most of the recorder's time."""
 
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self.id, self.dtype, self._length = dataset.id, dataset.dtype, 0
 
-def _extend(dataset: h5py.Dataset, rows: np.ndarray) -> int:
-    start = len(dataset)
-    if len(rows):
-        dataset.resize(start + len(rows), axis=0)
-        dataset[start:] = rows
-        dataset.flush()
-    return start
-
-
-def _bytes(text: bytes) -> np.ndarray:
-    """Strings of varying length are unsafe under SWMR, so text is stored as plain bytes."""
-    return np.frombuffer(text, np.uint8)
-
-
-def _or_nan(time_s: float | None) -> float:
-    return math.nan if time_s is None else time_s
+    def extend(self, rows: np.ndarray) -> tuple[int, int]:
+        """Where the rows start, and their count."""
+        start = self._length
+        if len(rows):
+            self._length += len(rows)
+            self.id.set_extent((self._length, *rows.shape[1:]))
+            space = self.id.get_space()
+            space.select_hyperslab((start, *[0] * (rows.ndim - 1)), rows.shape)
+            self.id.write(h5s.create_simple(rows.shape), space, np.ascontiguousarray(rows))
+            self.id.flush()
+        return start, len(rows)

@@ -4,7 +4,8 @@ from .columns import FIGURES, particles_from
 from .description import Camera, Optics, Particle, Rig, Sample, Simulation
 from .errors import HoloflowError
 from .records import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, vectors
-from .reports import End, Rate, Setup, Status
+from .reports import Rate, Setup, Status, Stored
+from .shots import Continuity, Event, Gap, Shot, has_picture
 from .wire import Record
 
 __all__ = [
@@ -14,9 +15,11 @@ __all__ = [
     "POSITION",
     "VELOCITY",
     "Camera",
+    "Continuity",
     "Detections",
-    "End",
+    "Event",
     "Frame",
+    "Gap",
     "HoloflowError",
     "Optics",
     "Particle",
@@ -25,8 +28,11 @@ __all__ = [
     "Rig",
     "Sample",
     "Setup",
+    "Shot",
     "Simulation",
     "Status",
+    "Stored",
+    "has_picture",
     "particles_from",
     "vectors",
 ]

@@ -1,15 +1,36 @@
 """The rig file: what the user tells us about the optics, the camera and the sample."""
 
-import tomllib
+import json
+import sys
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from typing_extensions import Self  # a camera's own environment may have Python 3.10
 
 from .errors import HoloflowError
 
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
 NANOMETRE_HINT = "lengths are in micrometres, not nanometres"
+
+ExposureS = Annotated[float, Field(gt=0, le=10)]
+GainDb = Annotated[float, Field(ge=-50, le=100)]
+# x, y, columns and rows on the sensor
+Region = Annotated[tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt], Field(strict=False)]
 
 
 class Table(BaseModel):
@@ -38,8 +59,12 @@ class Optics(Table):
 class Camera(Table):
     pixel_pitch_um: float
     frame_rate_hz: float | None = Field(default=None, gt=0)
-    exposure_s: float | None = Field(default=None, gt=0, le=10)
-    serial: int | None = Field(default=None, ge=0)  # which camera, where several are plugged in
+    exposure_s: ExposureS | None = None
+    gain_db: GainDb | None = None
+    region: Region | None = None
+    pixel_format: Literal["Mono8", "Mono12p", "Mono16"] | None = None
+    trigger: Literal["Software", "Line0", "Line1", "Line2", "Line3"] | None = None  # None runs free
+    serial: int | str | None = None  # which camera, where several are plugged in
 
     @field_validator("pixel_pitch_um")
     @classmethod
@@ -127,7 +152,11 @@ class Rig(Table):
         tables = self.model_dump(exclude_none=True)
         lines = [f"version = {tables.pop('version')}"]
         for name, table in tables.items():
-            lines += ["", f"[{name}]", *(f"{key} = {value!r}" for key, value in table.items())]
+            lines += [
+                "",
+                f"[{name}]",
+                *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()),
+            ]
         return "\n".join(lines) + "\n"
 
 

@@ -2,7 +2,8 @@
 
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,43 +21,70 @@ class Setup:
     fit: bool
     device: str
     notes: list[str]
+    epoch: int = 0  # of the frames that the background belongs to
+    weights_sha256: str = ""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What the recorder has acknowledged."""
+
+    frames: int = 0
+    left_out: int = 0  # by the user's choice
+    recording: bool = False
+    file: str = ""
+    room_frames: int = 0  # how many more the disk will take
 
 
 @dataclass(frozen=True)
 class Status:
-    """A run's counts and rates, up to one frame."""
+    """A run's health. The camera process fills in the first part, and the supervisor the second."""
 
-    captured: int = 0
-    lost: int = 0  # gaps in the frame numbers
-    localised: int = 0
+    state: Literal["streaming", "paused", "disconnected", "silent", "draining", "ended"] = "streaming"
+    captured: int = 0  # the lost ones too
+    lost: int = 0
+    offered: int = 0  # to the localiser
+    frame: int = 0  # the newest frame's number
     camera_hz: float = 0.0
+    settings: dict[str, Any] = field(default_factory=dict)  # of the camera as read back, or of the replay
+    stored: Stored | None = None
+    backlog_bytes: int = 0  # waiting for the recorder
+    malformed: int = 0  # messages that were dropped
+    failure: str = ""
+
+    localised: int = 0
     localiser_hz: float = 0.0
+    delay_s: float | None = None  # from a frame's arrival to its particles
+    stages: dict[str, str] = field(default_factory=dict)  # each is "running", "restarting" or "ended"
+    restarts: int = 0
 
     @property
     def skipped(self) -> int:
         """Frames that came while the localiser was busy."""
-        return self.captured - self.localised
+        return max(0, self.offered - self.localised)
+
+    @property
+    def disk_left_s(self) -> float | None:
+        return self.stored.room_frames / self.camera_hz if self.stored and self.stored.file and self.camera_hz else None
 
     def __str__(self) -> str:
-        return (
-            f"camera {self.camera_hz:.1f}/s, localiser {self.localiser_hz:.1f}/s, "
-            f"{self.skipped} skipped, {self.lost} lost"
-        )
-
-
-@dataclass(frozen=True)
-class End:
-    """The sender has no more to send."""
+        camera = self.state if self.state in ("paused", "disconnected", "silent") else f"{self.camera_hz:.1f}/s"
+        return f"camera {camera}, localiser {self.localiser_hz:.1f}/s, {self.skipped} skipped, {self.lost} lost"
 
 
 class Rate:
     """How often something has happened lately."""
 
-    def __init__(self, remembered: int = 10) -> None:
+    def __init__(self, remembered: int = 30) -> None:
         self._times_s: deque[float] = deque(maxlen=remembered)
 
-    def tick(self) -> float:
-        """Count one event, and return the events per second."""
+    def tick(self) -> None:
         self._times_s.append(time.perf_counter())
-        span_s = self._times_s[-1] - self._times_s[0]
-        return (len(self._times_s) - 1) / span_s if span_s else 0.0
+
+    @property
+    def hz(self) -> float:
+        """It falls towards zero once the ticks stop."""
+        if len(times_s := self._times_s.copy()) < 2:
+            return 0.0
+        span_s = max(times_s[-1] - times_s[0], time.perf_counter() - times_s[1])
+        return (len(times_s) - 1) / span_s

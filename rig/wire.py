@@ -1,46 +1,96 @@
-"""Records as three-part messages: the kind, a JSON header, and the bytes of the record's array if it has one."""
+"""Records as message parts, three to a record: the kind, a JSON header, and the bytes of its array if it has one."""
 
 import json
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import MISSING, Field, fields
+from functools import cache
+from typing import Any, get_args
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import Field as Default
 from pydantic_core import to_json
 
-from .columns import FIGURES
-from .description import Rig
+from .columns import FIGURES, particles_from
+from .commands import Command, Done, Refusal
 from .errors import HoloflowError
+from .protocol import Protocol
 from .records import Detections, Frame
-from .reports import End, Setup, Status
+from .reports import Setup, Status
+from .shots import Event, Gap, Shot
 
-VERSION = 1
-KINDS = {b"frame": Frame, b"particles": Detections, b"setup": Setup, b"status": Status, b"end": End}
-KIND_OF = {record_type: kind for kind, record_type in KINDS.items()}
+VERSION = 2
 
-Record = Frame | Detections | Setup | Status | End
+Record = Frame | Gap | Event | Detections | Setup | Status | Command | Done | Refusal | Protocol
+
+KIND_OF = {each: re.sub(r"\B([A-Z])", r"_\1", each.__name__).lower().encode() for each in get_args(Record)}
+KIND_OF |= {Shot: b"frame", Detections: b"particles"}
+KINDS = {kind: record_type for record_type, kind in KIND_OF.items()}  # every frame arrives as a shot
 
 
-def encode(record: Record) -> list[bytes]:
-    header, body = {"version": VERSION}, b""
+class MalformedError(HoloflowError):
+    pass
+
+
+def encode(records: Iterable[Record]) -> list[bytes]:
+    return [part for record in records for part in _encode(record)]
+
+
+def decode(parts: Sequence[bytes]) -> list[Record]:
+    """Nothing in a message is trusted: all that is not a valid record raises `MalformedError`."""
+    try:
+        if not parts or len(parts) % 3:
+            raise ValueError("a record has three parts")
+        return [_decode(*parts[start : start + 3]) for start in range(0, len(parts), 3)]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise MalformedError(f"Bad value for {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, SyntaxError) as error:
+        raise MalformedError(f"Malformed message: {str(error)[:200]}") from None
+
+
+def _encode(record: Record) -> list[bytes]:
+    header: dict[str, Any] = {"version": VERSION}
+    body = b""
     for name, value in vars(record).items():
         if isinstance(value, np.ndarray):
-            header |= {"array": {"name": name, "dtype": dtype_to_descr(value.dtype), "shape": value.shape}}
+            header["array"] = {"name": name, "dtype": dtype_to_descr(value.dtype), "shape": value.shape}
             body = value.tobytes()
         else:
-            header |= {name: value.item() if isinstance(value, np.generic) else value}
+            header[name] = value.item() if isinstance(value, np.generic) else value
     return [KIND_OF[type(record)], to_json(header, inf_nan_mode="null"), body]
 
 
-def decode(message: Sequence[bytes]) -> Record:
-    kind, header, body = message
-    fields = json.loads(header)
-    if (version := fields.pop("version")) != VERSION:
-        raise HoloflowError(f"A message has wire version {version}, not {VERSION}: use one holoflow for all stages")
-    if array := fields.pop("array", None):
-        fields[array["name"]] = np.frombuffer(body, descr_to_dtype(array["dtype"])).reshape(array["shape"]).copy()
-    if KINDS[kind] is Setup:
-        fields["rig"] = Rig.model_validate(fields["rig"])
-    if KINDS[kind] is Detections:  # JSON has no NaN
-        fields |= {name: math.nan for name in FIGURES if fields.get(name) is None}
-    return KINDS[kind](**fields)
+def _decode(kind: bytes, header: bytes, body: bytes) -> Record:
+    values = json.loads(header)
+    if not isinstance(values, dict) or values.pop("version", None) != VERSION:
+        raise ValueError(f"it is not of wire version {VERSION}: use one version of holoflow throughout")
+    if kind not in KINDS:
+        raise ValueError(f"there is no kind {kind!r}")
+    record_type, described = KINDS[kind], values.pop("array", None)
+    if record_type is Detections:  # JSON has no NaN
+        values |= {name: math.nan for name in FIGURES if values.get(name) is None}
+    values = dict(_header_model(record_type).model_validate(values))
+    for name in (each.name for each in fields(record_type) if each.type is np.ndarray):
+        array = np.frombuffer(body, descr_to_dtype(described["dtype"])).reshape(described["shape"])
+        if record_type is Detections:
+            values[name] = particles_from(array, array.dtype.names)  # pyright: ignore[reportArgumentType]
+        elif array.dtype.kind in "uif" and array.ndim == (2 if array.size else 3):
+            values[name] = array.copy()
+        else:
+            raise ValueError(f"its {name} are not a picture")
+    return record_type(**values)
+
+
+@cache
+def _header_model(record_type: Any) -> type[BaseModel]:
+    def default(field: Field[Any]) -> Any:
+        if field.default_factory is not MISSING:
+            return Default(default_factory=field.default_factory)
+        return ... if field.default is MISSING else field.default
+
+    header: Any = {each.name: (each.type, default(each)) for each in fields(record_type) if each.type is not np.ndarray}
+    return create_model(record_type.__name__, __config__=ConfigDict(extra="forbid"), **header)

@@ -1,59 +1,82 @@
-"""The localiser process: frames in from the camera, particles out to the recorder, the supervisor and subscribers."""
+"""The localiser process: it takes the camera's newest frame, and gives what it finds to the supervisor."""
 
+import math
+import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
+from functools import partial
 
-from ...rig import Detections, Frame, Rate, Record, Status
+import numpy as np
+
+from ...recording import Recording
+from ...rig import PARTICLE, Detections, Record, Shot, Status
 from ...rig.lifeline import Lifeline, run_stage
-from ...rig.sockets import Delivery, Inbox, Publisher
-from ..localising import localise
+from ...rig.protocol import FetchBackground, Next
+from ...rig.sockets import RESEND_S, Client
+from ..localising import Scene, localise
 from .plan import Run
-
-
-class Tally:
-    """Adds the localiser's figures to those that the camera sends ahead of each frame."""
-
-    def __init__(self) -> None:
-        self._camera, self._localised, self._rate = Status(), 0, Rate()
-
-    def frames(self, records: Iterable[Record]) -> Iterator[Frame]:
-        for record in records:
-            if isinstance(record, Status):
-                self._camera = record
-            elif isinstance(record, Frame):
-                yield record
-
-    def count(self) -> Status:
-        self._localised += 1
-        return replace(self._camera, localised=self._localised, localiser_hz=self._rate.tick())
 
 
 def serve(lifeline: Lifeline) -> None:
     run = Run.of_this_stage()
-    plan, abandoned = run.plan, lifeline.abandoned
+    plan, beat = run.plan, run.pulse("localiser").touch
     with ExitStack() as opened:
-        watchers = [
-            opened.enter_context(Publisher(run.address("particles"))),
-            opened.enter_context(Delivery(run.address("localiser-supervisor"), abandoned)),
-        ]
-        recorder = plan.output and opened.enter_context(Delivery(run.address("localiser-recorder"), abandoned))
-        preview = background = None
+        camera = opened.enter_context(Client(run.camera, "localiser"))
+        supervisor = opened.enter_context(Client(run.inner, "results"))
+        courier = opened.enter_context(ThreadPoolExecutor(max_workers=1))
+
+        def frames() -> Iterator[Record]:
+            for records in camera.follow(Next, lifeline.abandoned):
+                beat()
+                yield from records
+
         if plan.replay:
             from ...acquisition.film import open_inputs  # a live run starts sooner without the file readers
 
-            inputs = opened.enter_context(open_inputs(plan.replay, plan.rig, plan.background))
-            preview, background = inputs.film, inputs.background
+            inputs = opened.enter_context(open_inputs(plan.replay.path, plan.rig, plan.background))
+            recording, scene_of = inputs.film.recording, partial(Scene.in_film, inputs)
+        else:
+            recording, scene_of = None, partial(_live_scene, run, camera)
+        if plan.stored and recording:
+            results = _stored(frames(), recording)
+        else:
+            results = localise(frames(), scene_of, fit=True, device=plan.device, first_track=int(sys.argv[2]))
 
-        tally = Tally()
-        frames = tally.frames(opened.enter_context(Inbox([run.address("camera-localiser")], abandoned)))
-        for record in localise(frames, plan.rig, preview, background, fit=True, device=plan.device):
-            if recorder and not isinstance(record, Frame):  # it has the frames from the camera
-                recorder.send(record)
-            news = (record, tally.count()) if isinstance(record, Detections) else (record,)
-            for watcher in watchers:
-                watcher.send(*news)
+        sending, news = courier.submit(beat), []
+        for record in results:
+            news.append(record)
+            if isinstance(record, Detections):  # they leave while the next frame is localised
+                sending.result()
+                sending, news = courier.submit(supervisor.ask, *news, give_up=lambda _: bool(beat())), []
+        sending.result()
+
+
+def _live_scene(run: Run, camera: Client, shot: Shot) -> Scene:
+    """The camera's present exposure, and the background that was taken or given for the shot's epoch, if any."""
+    rig, background = run.plan.rig, None
+    if run.plan.background and shot.epoch == 0:
+        from ...acquisition.film import mean_frame
+
+        background = mean_frame(run.plan.background)
+    for record in camera.ask(FetchBackground(), give_up=lambda waited_s: waited_s > RESEND_S) or []:
+        if isinstance(record, Status) and (exposure_s := record.settings.get("exposure_s")):
+            rig = rig.model_copy(update={"camera": rig.camera.model_copy(update={"exposure_s": exposure_s})})
+        elif isinstance(record, Shot) and record.epoch == shot.epoch:
+            background = record.pixels
+    return Scene(rig, [shot], background)
+
+
+def _stored(frames: Iterable[Record], recording: Recording) -> Iterator[Record]:
+    told = None
+    for shot in (each for each in frames if isinstance(each, Shot)):
+        position = max(0, int(np.searchsorted(recording.setups.numbers, shot.number, "right")) - 1)
+        if position != told and recording.setups:
+            yield recording.setups[told := position]
+        yield shot
+        skipped = Detections(shot.number, shot.time_s, np.empty(0, PARTICLE), math.nan, note="It was skipped live.")
+        yield next(recording.detections.span(shot.number, shot.number), skipped)
 
 
 if __name__ == "__main__":
-    run_stage(serve)
+    run_stage(serve, "expendable")

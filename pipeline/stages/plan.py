@@ -1,51 +1,64 @@
 """What a run is to do, and the private folder in which its stages find that and each other."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
+from ...acquisition.playlist import Playlist
+from ...acquisition.sources import CameraKind
+from ...recording import Storage
 from ...rig import Rig
+from ...rig.site import CAMERA_SOCKETS, RUN_SOCKETS, Site
+
+Absolute = Annotated[Path, AfterValidator(Path.absolute)]  # the stages work in the run's folder
 
 
 class Plan(BaseModel, frozen=True, extra="forbid"):
     rig: Rig
-    camera: Literal["flir", "simulated"] | None = None
-    replay: Path | None = None  # in place of a camera
-    background: Path | None = None
-    output: Path | None = None
+    camera: CameraKind = "flir"
+    producer: Absolute | None = None
+    camera_python: Absolute | None = None
+    attach: str | None = None  # where a camera is already running, to be used in place of starting one
+    replay: Playlist | None = None  # in place of a camera
+    stored: bool = False  # a replay shows its recording's particles, and finds none
+    background: Absolute | None = None
+    output: Absolute | None = None
+    storage: Storage = Storage()
     frames: int | None = None
     device: str = "auto"
     monitor: bool = False
+    listen: str | None = None
+    keys: Absolute | None = None
+    patience_s: float = 60  # how long the localiser or the monitor may show no sign of life
 
 
-Socket = Literal[
-    "frames",  # published by the camera
-    "particles",  # published by the localiser
-    "camera-localiser",  # the rest are deliveries, named from-to
-    "camera-recorder",
-    "localiser-recorder",
-    "localiser-supervisor",
-]
-
-
-@dataclass(frozen=True)
-class Run:
-    """Sockets are files in `folder`, so only a user who may enter it can reach them."""
-
+class Run(BaseModel, frozen=True):
     plan: Plan
     folder: Path
+    public: Site  # the supervisor's control and stream
+    inner: Site  # the localiser's results go to the supervisor, and from there to the recorder's log
+    camera: Site
 
-    def address(self, socket: Socket) -> str:
-        return f"ipc://{self.folder / socket}"
-
-    def save(self) -> None:
-        (self.folder / "plan.json").write_text(self.plan.model_dump_json(), encoding="utf-8")
+    @classmethod
+    def lay_out(cls, plan: Plan, folder: Path) -> Self:
+        public = Site.offer(folder, RUN_SOCKETS, plan.listen, plan.keys)
+        inner = Site.private(folder / "inner", ("results", "log"))
+        if plan.attach:
+            camera = Site.find(plan.attach, plan.keys, CAMERA_SOCKETS)
+        else:
+            camera = Site.offer(folder / "camera", CAMERA_SOCKETS)
+        run = cls(plan=plan, folder=folder, public=public, inner=inner, camera=camera)
+        (folder / "run.json").write_text(run.model_dump_json(), encoding="utf-8")
+        (folder / "rig.toml").write_text(plan.rig.to_toml(), encoding="utf-8")
+        return run
 
     @classmethod
     def of_this_stage(cls) -> Self:
-        """The run whose folder is this process's argument."""
-        folder = Path(sys.argv[1])
-        return cls(Plan.model_validate_json((folder / "plan.json").read_bytes()), folder)
+        """The run whose folder is this process's first argument."""
+        return cls.model_validate_json(Path(sys.argv[1], "run.json").read_bytes())
+
+    def pulse(self, stage: str) -> Path:
+        """The file that a stage touches to show that it does not hang."""
+        return self.folder / f"{stage}.pulse"

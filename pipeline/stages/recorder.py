@@ -1,17 +1,42 @@
-"""The recorder process: every raw frame from the camera, and all that the localiser finds, into one file."""
+"""The recorder process: every frame from the camera, and all that the localiser finds, into the log."""
 
-from ...recording import write_recording
+from collections import deque
+
+from ...recording import Keeper, Log
+from ...rig import Record
+from ...rig.commands import Done
 from ...rig.lifeline import Lifeline, run_stage
-from ...rig.sockets import Inbox
+from ...rig.protocol import Next
+from ...rig.sockets import MESSAGE_BYTES, TICK_S, Client, Server
 from .plan import Run
 
 
 def record(lifeline: Lifeline) -> None:
     run = Run.of_this_stage()
-    assert run.plan.output, "the supervisor starts a recorder only for a run with an output"
-    with Inbox([run.address("camera-recorder"), run.address("localiser-recorder")], lifeline.abandoned) as inbox:
-        write_recording(run.plan.output, run.plan.rig, inbox)
+    plan, storage, results = run.plan, run.plan.storage, deque[Record]()
+    assert plan.output, "the supervisor starts a recorder only for a run with an output"
+
+    def receive(*records: Record) -> list[Record]:
+        results.extend(records)
+        return [Done()]
+
+    def keep(records: list[Record]) -> None:
+        for each in [*records, *(results.popleft() for _ in range(len(results)))]:
+            keeper.take(each)
+
+    with (
+        Log(plan.output, plan.rig, storage.metadata, storage.file_bytes, storage.floor_bytes) as log,
+        Server(run.inner, "log", receive, MESSAGE_BYTES).in_background(),
+        Client(run.camera, "recorder") as camera,
+    ):
+        keeper, abandoned = Keeper(log, storage), lifeline.abandoned
+        for records in camera.follow(lambda after: Next(after, keeper.stored, abandoned.is_set()), abandoned):
+            keep(records)
+        while not abandoned.wait(TICK_S):  # the supervisor lets go once it has passed on the last particles
+            keep([])
+        keep([])
+        keeper.finish()
 
 
 if __name__ == "__main__":
-    run_stage(record)
+    run_stage(record, "vital")

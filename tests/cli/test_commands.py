@@ -10,7 +10,9 @@ import pytest
 import tifffile
 
 from holoflow.acquisition.simulated import SimulatedCamera
+from holoflow.cli.checks import Checks
 from holoflow.recording import Recording
+from holoflow.rig import HoloflowError
 
 
 @pytest.fixture
@@ -62,7 +64,16 @@ def test_the_demo_scores_itself_and_saves_a_new_picture(holoflow):
         ("replay taken.h5", "Cannot read taken.h5"),
         ("export taken.h5 -o found.csv", "Cannot read taken.h5"),
         ("live --rig rig.toml --camera simulated -o taken.h5", "taken.h5 exists"),
-        ("live --rig rig.toml -o run.h5", "needs PySpin"),
+        ("live --rig rig.toml -o run.h5 --camera gentl", "needs --producer"),
+        ("live --rig rig.toml -o run.h5 --floor-gb 1e9", "down to the floor"),
+        ("live --rig rig.toml --camera-python absent", "Cannot start the camera"),
+        ("live --rig rig.toml --every 2", "add -o"),
+        ("live --rig rig.toml --listen tcp://127.0.0.1:20000", "needs --keys"),
+        ("camera --rig rig.toml --listen tcp://127.0.0.1:20000", "needs --keys"),
+        ("control film status", "Nothing is running"),
+        ("keys taken.csv", "exists"),
+        ("info taken.h5", "Cannot read taken.h5"),
+        ("replay film --rig rig.toml --first 50", "No frame is in that range"),
     ],
 )
 def test_bad_input_gets_one_line_and_changes_no_file(holoflow, film, arguments, cause):
@@ -77,7 +88,22 @@ def test_bad_input_gets_one_line_and_changes_no_file(holoflow, film, arguments, 
     assert {path: path.is_file() and path.read_bytes() for path in Path().iterdir()} == before
 
 
+def test_the_doctor_says_what_to_fix(holoflow):
+    output, _ = holoflow("doctor --rig flir.toml --folder absent", status=1)
+    assert re.search(r"ok +Camera +Fake 17000001 sends 80 x 64 pixels, 40 frames a second", output)
+    assert re.search(r"note +Display +There is none", output)
+    assert re.search(r"FIX +Disk +Cannot write in absent", output)
+
+
+def test_too_few_usb_buffers_get_the_command_that_adds_more(tmp_path, monkeypatch):
+    monkeypatch.setattr("holoflow.cli.checks.USBFS_LIMIT", tmp_path / "limit")
+    (tmp_path / "limit").write_text("16\n")
+    with pytest.raises(HoloflowError, match=r"echo 1516 \| sudo tee"):
+        Checks(None, "flir", None, tmp_path).usb_buffers()
+    assert "MB/s" in Checks(None, "flir", None, tmp_path).disk()
+
+
 def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-c", "import sys, holoflow.cli; print(*sys.modules)"]
+    command = [sys.executable, "-c", "import sys, holoflow.cli.app; print(*sys.modules)"]
     loaded = set(subprocess.check_output(command, text=True).split())
     assert not loaded & {"torch", "scipy", "pandas", "h5py", "matplotlib", "PySide6"}

@@ -1,124 +1,19 @@
-"""The live system, with its real processes, sockets and files."""
+"""What a live run survives, with its real processes, sockets and files."""
 
-import json
-import os
-import re
+import resource
 import signal
-import stat
-import time
-from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
-import zmq
+from kills import kill_revived, kill_vital
+from live_run import WITH_A_WINDOW, audit, wait_for
 
-from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.recording import Recording
+from holoflow.rig.sockets import Subscriber
 
-WITH_A_WINDOW = {"DISPLAY": os.environ.get("DISPLAY", "unused")}
-
-
-class Live:
-    """A run that has localised its first frame."""
-
-    def __init__(self, start, options="-o run.h5", **environment):
-        self.supervisor = start(f"live --rig rig.toml --camera simulated {options}", **environment)
-        while not (line := self.supervisor.stdout.readline()).startswith("Localising"):
-            assert line, self.supervisor.stderr.read()
-            if line.startswith("Publishing"):
-                self.address = re.search(r"ipc://\S+particles", line)[0]
-        children = psutil.Process(self.supervisor.pid).children()
-        self.stages = {child.cmdline()[child.cmdline().index("-m") + 1].split(".")[-1]: child for child in children}
-
-    def record(self, count):
-        """Wait until `count` more frames are stored."""
-        wanted = stored() + count
-        while stored() < wanted:
-            time.sleep(0.05)
-        return wanted
-
-    def finish(self, status):
-        output, errors = self.supervisor.communicate()
-        assert self.supervisor.returncode == status, errors
-        while any(map(is_alive, self.stages.values())):
-            assert status == -signal.SIGKILL, "a stage outlived its supervisor"
-            time.sleep(0.05)
-        return output, errors
-
-    def interrupt(self):
-        os.killpg(self.supervisor.pid, signal.SIGINT)
-        return self.finish(status=0)
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def stored():
-    with Recording("run.h5") as run:
-        return len(run.frames)
-
-
-def assert_frames_are_the_cameras(rig, at_least):
-    with Recording("run.h5") as run:
-        assert len(run.frames) >= at_least
-        for kept, sent in zip(run.frames, islice(SimulatedCamera(rig).frames(), len(run.frames)), strict=True):
-            np.testing.assert_equal(vars(kept), vars(sent))
-
-
-def test_a_stalled_localiser_skips_while_every_frame_is_recorded(start, small_rig):
-    live = Live(start)
-    live.record(3)
-    live.stages["localiser"].suspend()
-    try:
-        count = live.record(20)
-    finally:  # a suspended process cannot notice that its supervisor has gone
-        live.stages["localiser"].resume()
-    output, _ = live.interrupt()
-    assert_frames_are_the_cameras(small_rig, count)
-    skipped = int(re.search(r"(\d+) skipped, 0 lost\nRecorded", output)[1])
-    with Recording("run.h5") as run:
-        assert skipped == len(run.frames) - len(run.detections) >= 15
-        assert run.detections[-1].frame == run.frames[-1].number
-        assert f"Recorded {len(run.frames)} frames" in output
-
-
-def test_any_program_of_this_user_can_subscribe(start):
-    live = Live(start, options="")
-    folder = Path(live.address.removeprefix("ipc://")).parent
-    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    assert not any(stage.net_connections("inet") for stage in live.stages.values())
-    with zmq.Context() as context, context.socket(zmq.SUB) as socket:
-        socket.connect(live.address)
-        socket.subscribe("particles")
-        _, header, body = socket.recv_multipart()
-    particles = np.frombuffer(body, [tuple(field) for field in json.loads(header)["array"]["dtype"]])
-    assert 10 <= np.median(particles["z_um"]) <= 50
-    live.interrupt()
-    assert not folder.exists()
-
-
-@pytest.mark.parametrize("name", ["camera", "localiser", "recorder"])
-def test_a_dead_stage_is_named_and_the_recording_survives(start, small_rig, name):
-    live = Live(start)
-    count = live.record(3)
-    live.stages[name.replace("camera", "acquisition")].kill()
-    _, errors = live.finish(status=1)
-    assert errors.splitlines()[-1].startswith(f"The {name} was ended by signal 9")
-    assert_frames_are_the_cameras(small_rig, count)
-
-
-def test_no_stage_outlives_a_killed_supervisor(start, small_rig):
-    live = Live(start, **WITH_A_WINDOW)
-    count = live.record(3)
-    live.supervisor.kill()
-    live.finish(status=-signal.SIGKILL)
-    assert_frames_are_the_cameras(small_rig, count)
+RECORD = "live --rig flir.toml -o run.h5"
+RUN = Path("run.h5")
 
 
 @pytest.fixture
@@ -126,18 +21,117 @@ def qt():
     pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
 
 
-def test_recording_goes_on_without_the_monitor(start, small_rig, qt):
-    live = Live(start, **WITH_A_WINDOW)
-    live.stages["monitor"].kill()
-    count = live.record(10)
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", ["camera", "recorder", "supervisor"])
+def test_a_kill_leaves_every_acknowledged_frame(tmp_path, name, seed):
+    assert kill_vital(tmp_path, name, seed).stored
+
+
+def test_a_killed_monitor_comes_back(tmp_path, qt):
+    assert kill_revived(tmp_path, "monitor", kills=2, longest_s=1).stored
+
+
+def test_a_stalled_localiser_and_subscriber_cost_no_frame(start):
+    live = start(f"{RECORD} --patience-s 3600")
+    with Subscriber(live.connection.site):
+        live.until(lambda status: status.localised > 40)  # more than the subscriber's queue holds
+        live.stages()["localiser"].suspend()
+        count = live.store(20)
+        live.stages()["localiser"].resume()
+        output, _ = live.interrupt()
+    account = audit(RUN, count)
+    assert str(account) in output
+    assert "The disk will last about" in output
+    with Recording(RUN) as run:
+        assert f"{account.stored - len(run.detections)} skipped" in output
+        assert account.stored - len(run.detections) >= 15
+        assert run.detections[-1].frame == run.frames[-1].number
+
+
+def test_a_crashed_or_hung_localiser_is_restarted_and_numbers_its_tracks_on(start):
+    live = start("live --rig rig.toml --camera simulated -o run.h5 --patience-s 4")
+    for harm in (psutil.Process.kill, psutil.Process.suspend):
+        before = live.connection.status().localised
+        restarts = live.until(lambda status, before=before: status.localised > before + 2).restarts
+        harm(live.stages()["localiser"])
+        live.until(lambda status, restarts=restarts: status.restarts > restarts)
+    before = live.connection.status().localised
+    live.until(lambda status: status.localised > before + 2)
     _, errors = live.interrupt()
-    assert "goes on without a window" in errors
-    assert_frames_are_the_cameras(small_rig, count)
+    assert "ended by signal 9" in errors
+    assert "showed no sign of life" in errors
+    with Recording(RUN) as run:
+        assert run.account().stored == run.account().captured
+        assert sum("Restarting" in event.text for event in run.events) >= 2
+        last_start = [setup.frame for setup in run.setups][-1]
+        old, new = (
+            {number for found in run.detections.span(*span) for number in found.particles["particle"]}
+            for span in ((0, last_start - 1), (last_start, 10**9))
+        )
+    assert max(old) < min(new)
+
+
+def test_a_slow_disk_loses_no_frame_in_silence(start):
+    live = start(f"{RECORD} --backlog-gb 0.0001")
+    live.store(2)
+    live.stages()["recorder"].suspend()
+    lost = live.connection.status().lost
+    live.until(lambda status: status.lost > lost + 5)
+    live.stages()["recorder"].resume()
+    count = live.store(20)
+    output, errors = live.interrupt()
+    account = audit(RUN, count)
+    assert account.lost["slow disk"] > 5
+    assert f"{sum(account.lost.values())} lost\n" in output
+    assert "the disk is too slow" in errors
+
+
+def test_a_disk_that_refuses_a_write_ends_the_run(start):
+    live = start(RECORD)
+    count = live.store(5)
+    live.stages()["recorder"].rlimit(resource.RLIMIT_FSIZE, (RUN.stat().st_size + 50_000,) * 2)
+    _, errors = live.finish(status=1)
+    assert errors.splitlines()[-1] == "Stopped recording: cannot write run.h5: File too large"
+    audit(RUN, count)
+
+
+def test_an_unplugged_camera_is_reopened_and_the_gap_logged(start):
+    live = start(RECORD)
+    live.store(2)
+    Path("unplugged").touch()
+    live.until(lambda status: status.state == "disconnected")
+    Path("unplugged").unlink()
+    live.until(lambda status: status.lost and status.state == "streaming")
+    count = live.store(3)
+    _, errors = live.interrupt()
+    assert "The camera is lost" in errors
+    assert audit(RUN, count).lost["disconnected"] > 0
+
+
+def test_not_even_a_suspended_stage_outlives_a_killed_supervisor(start):
+    live = start(RECORD, **WITH_A_WINDOW)
+    count = live.store(3)
+    localiser = live.stages()["localiser"]
+    localiser.suspend()
+    wait_for(lambda: localiser.status() == psutil.STATUS_STOPPED)
+    live.process.kill()
+    live.finish(status=-signal.SIGKILL)
+    audit(RUN, count)
+
+
+def test_a_window_that_cannot_open_is_given_up(start):
+    live = start(RECORD, **WITH_A_WINDOW | {"QT_QPA_PLATFORM": "absent"})
+    live.until(lambda status: status.stages.get("monitor") == "ended")
+    count = live.store(3)
+    assert "goes on without a window" in live.interrupt()[1]
+    audit(RUN, count)
 
 
 def test_closing_the_window_ends_a_preview(start, qt):
-    live = Live(start, options="", **WITH_A_WINDOW)
-    live.stages["monitor"].terminate()  # which closes its window
-    output, errors = live.finish(status=0)
+    live = start("live --rig flir.toml", **WITH_A_WINDOW)
+    wait_for(Path(live.where, "monitor.pulse").exists)
+    live.stages()["monitor"].terminate()  # which closes its window
+    output, errors = live.finish()
     assert "Localised" in output
     assert "monitor" not in errors
+    assert not Path(live.where).exists()

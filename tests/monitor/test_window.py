@@ -31,7 +31,7 @@ def show(window, *records):
 def test_it_shows_the_particles_rates_and_note(window, random_detections):
     found = random_detections(4, 3, note="too dense")
     found.particles["z_um"] = [10, 50, 500]
-    show(window, frame(4), found, Status(9, 1, 5, 20.0, 7.5))
+    show(window, frame(4), found, Status(offered=9, lost=1, localised=5, camera_hz=20, localiser_hz=7.5))
     np.testing.assert_array_equal(window.rings.getData(), [found.particles["x_um"], found.particles["y_um"]])
     np.testing.assert_array_equal(window.dots.getData(), [found.particles["x_um"], found.particles["z_um"]])
     near, far, beyond = (spot.pen().color() for spot in window.rings.points())

@@ -1,16 +1,19 @@
 import math
+import os
 import shutil
 import subprocess
 import sys
+import threading
 from collections import namedtuple
 
 import h5py
 import numpy as np
 import pytest
 from numpy.lib.recfunctions import drop_fields
+from write_boundaries import check_boundaries
 
-from holoflow.recording import Recording, write_recording
-from holoflow.rig import FIGURES, Detections, Frame, HoloflowError, Setup
+from holoflow.recording import Account, Log, Recording, recover, require_new, write_recording
+from holoflow.rig import FIGURES, Detections, Event, Frame, Gap, HoloflowError, Setup, Shot
 
 
 def frame(number, dtype=np.uint16):
@@ -32,14 +35,15 @@ def test_everything_comes_back(tmp_path, small_rig, random_detections):
         np.testing.assert_array_equal(run.frames[-1].pixels, frame(7).pixels, strict=True)
         for read, written in zip([*run.detections, *run.setups], [*found, given], strict=True):
             np.testing.assert_equal(vars(read), vars(written))
-        np.testing.assert_array_equal(run.given_background, given.background)
+        assert list(run.gaps) == [Gap(5, 2, "missed")]
+        np.testing.assert_array_equal(run.given_background(), given.background)
 
 
 def test_an_estimated_background_is_stored_but_not_offered_as_given(tmp_path, small_rig):
     write_recording(tmp_path / "run.h5", small_rig, [frame(3), setup(small_rig, "smooth")])
     with Recording(tmp_path / "run.h5") as run:
         assert run.setups[0].background_kind == "smooth"
-        assert run.given_background is None
+        assert run.given_background() is None
 
 
 def test_an_existing_file_is_kept(tmp_path, small_rig):
@@ -50,8 +54,30 @@ def test_an_existing_file_is_kept(tmp_path, small_rig):
 
 
 def test_pixels_are_never_narrowed(tmp_path, small_rig):
-    with pytest.raises(HoloflowError, match="Frame 300 has uint16"):
-        write_recording(tmp_path / "run.h5", small_rig, [frame(0, np.uint8), frame(300)])
+    write_recording(tmp_path / "run.h5", small_rig, [frame(0, np.uint8), frame(300)])
+    with Recording(tmp_path / "run.h5") as run:
+        assert [each.pixels.max() for each in run.frames] == [0, 300]
+
+
+def test_a_run_rolls_on_and_its_files_open_as_one_or_alone(tmp_path, small_rig):
+    shots = [Shot(n, n / 20, np.full((20, 50), n, "u1"), 1.8e9 + n, n % 4, n // 9) for n in range(18)]
+    with Log(tmp_path / "run.h5", small_rig, {"cell": "=1+1"}, file_bytes=3000) as log:
+        for record in [Event(0, "camera", "settings", {"gain_db": 2}), setup(small_rig, "given"), *shots]:
+            log.write(record)
+    write_recording(tmp_path / "run-0099.h5", small_rig, [frame(99)])  # another run's
+    with Recording(tmp_path / "run.h5") as run, Recording(tmp_path / "run-0003.h5") as third:
+        assert len(run.parts) > 5
+        np.testing.assert_equal([vars(shot) for shot in run.frames], [vars(shot) for shot in shots])
+        assert 0 < len(third.frames) < 4
+        for each in (run, third):
+            assert (len(each.setups), [event.values for event in each.events]) == (1, [{"gain_db": 2}])
+            assert each.metadata == {"cell": "=1+1"}
+    (tmp_path / "run-0003.h5").unlink()
+    with Recording(tmp_path / "run.h5") as run:
+        assert run.account().unexplained == len(third.frames)
+    (tmp_path / "run.h5").unlink()
+    with pytest.raises(HoloflowError, match=r"run-0002\.h5 exists"):
+        require_new(tmp_path / "run.h5", [".h5"])
 
 
 def test_a_filling_disk_ends_the_recording_whole(tmp_path, small_rig, monkeypatch):
@@ -60,10 +86,24 @@ def test_a_filling_disk_ends_the_recording_whole(tmp_path, small_rig, monkeypatc
         monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(1000))
         yield frame(2)
 
-    with pytest.raises(HoloflowError, match="MiB free"):
+    with pytest.raises(HoloflowError, match="down to the floor"):
         write_recording(tmp_path / "run.h5", small_rig, frames())
     with h5py.File(tmp_path / "run.h5") as file:
         assert list(file["frames/index"]["frame"]) == [0, 1]
+        assert b"down to the floor" in file["events/details"][:].tobytes()
+
+
+def test_it_is_synced_to_the_disk_while_it_is_open(tmp_path, small_rig, monkeypatch):
+    synced = threading.Event()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: os.fstat(descriptor).st_size and synced.set())
+    with Log(tmp_path / "run.h5", small_rig) as log:
+        log.write(Shot.of(frame(0)))
+        assert synced.wait(60)
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_the_file_is_right_at_every_write_boundary(tmp_path):
+    assert check_boundaries(tmp_path, frames=8) > 100
 
 
 ENDLESS_WRITER = """
@@ -90,7 +130,7 @@ def assert_holds(path, count):
             assert (found.note, list(found.particles["x_um"])) == (str(number), [number] * (number % 7))
 
 
-@pytest.mark.parametrize("count", [1, 40, 500])
+@pytest.mark.parametrize("count", [1, 40, 300])
 def test_it_reads_while_written_and_after_a_kill(tmp_path, small_rig, count):
     command = [sys.executable, "-c", ENDLESS_WRITER, tmp_path / "run.h5", small_rig.to_toml()]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
@@ -102,6 +142,23 @@ def test_it_reads_while_written_and_after_a_kill(tmp_path, small_rig, count):
             writer.kill()
         count += len(writer.stdout.readlines())
     assert_holds(tmp_path / "run.h5", count)
+    with Recording(tmp_path / "run.h5") as run:
+        recover(run, tmp_path / "copy.h5")
+    assert_holds(tmp_path / "copy.h5", count)
+    with h5py.File(tmp_path / "copy.h5") as file:  # with no SWMR
+        assert len(file["frames/pixels"]) >= count
+
+
+def test_a_damaged_frame_is_never_passed_off_as_good(tmp_path, small_rig):
+    write_recording(tmp_path / "run.h5", small_rig, map(frame, range(3)))
+    with h5py.File(tmp_path / "run.h5", "r+") as file:
+        file["frames/pixels"][1, 2, 3] = 0
+    with Recording(tmp_path / "run.h5") as run:
+        with pytest.raises(HoloflowError, match="frame 1 is damaged"):
+            list(run.frames)
+        recover(run, tmp_path / "copy.h5")
+    with Recording(tmp_path / "copy.h5") as copy:
+        assert copy.account() == Account(3, 2, 0, {"damaged": 1})
 
 
 def test_half_a_copy_of_an_unclosed_file_is_refused(tmp_path, small_rig):

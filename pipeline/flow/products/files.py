@@ -48,9 +48,9 @@ def _opened(path: Path) -> Iterator[tuple[np.ndarray, Iterable[Detections]]]:
         yield _extent_um(path), read_table(path)
     elif path.suffix.lower() in SUFFIXES:
         with Recording(path) as run:
-            if not (run.detections and run.frames):
+            if not run.detections:
                 raise HoloflowError(f"{path} holds no particles: run holoflow locate on it first")
-            yield view_um(run.rig, run.frames[0].pixels.shape), run.detections
+            yield view_um(run.rig, run.shape), run.detections
     else:
         raise HoloflowError(f"Cannot analyse {path}: the name must end in {' or '.join(SUFFIXES + TABLE_SUFFIXES)}")
 

@@ -1,0 +1,36 @@
+"""The subcommands. Each imports what it needs when it runs, which keeps `--help` quick."""
+
+import typer
+
+from .analyze import analyze
+from .compile import compile_engine
+from .control import camera, control, keys
+from .demo import demo
+from .doctor import doctor
+from .export import export
+from .info import info, recover
+from .live import live, replay
+from .locate import locate
+from .train import train
+
+app = typer.Typer(
+    help="Live 3D particle tracking from inline holograms.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo)
+app.command()(live)
+app.command()(replay)
+app.command()(locate)
+app.command()(analyze)
+app.command()(export)
+app.command()(info)
+app.command()(recover)
+app.command()(doctor)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(camera)
+app.add_typer(control, name="control")
+app.command()(keys)
+app.command()(train)
+app.command("compile")(compile_engine)

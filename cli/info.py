@@ -1,0 +1,83 @@
+"""`holoflow info` and `holoflow recover`"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from typer import Option
+
+from ..rig.shots import printable
+from .options import RecordingPath
+
+if TYPE_CHECKING:
+    from ..recording import Recording
+
+EVENTS_SHOWN = 30
+
+
+def info(
+    recording: RecordingPath,
+    all_events: Annotated[bool, Option("--all-events", help=f"List more than the last {EVENTS_SHOWN}.")] = False,
+) -> None:
+    """Sum a recording up."""
+    from ..recording import Recording
+
+    with Recording(recording) as run:
+        for name, text in _facts(run):
+            print(printable(f"{name:12} {text}"))
+        for event in run.events if all_events else run.events[-EVENTS_SHOWN:]:
+            print(f"{_utc(event.utc_s)}  {event}")
+
+
+def recover(
+    recording: RecordingPath, output: Annotated[Path, Option("--output", "-o", help="The .h5 file to write.")]
+) -> None:
+    """Copy a recording that was cut off by a crash, so that any HDF5 tool opens it."""
+    from ..recording import SUFFIXES, Recording, recover, require_new
+    from ..rig import HoloflowError
+
+    require_new(output, SUFFIXES)
+    with Recording(recording) as run:
+        if not (run.frames or run.left_out):
+            raise HoloflowError(f"{recording} holds no frames, so there is nothing to recover")
+        recover(run, output)
+    with Recording(output) as copy:
+        print(f"Wrote {output}: {copy.account()}")
+
+
+def _facts(run: "Recording") -> Iterator[tuple[str, str]]:
+    size_gb = sum(part.path.stat().st_size for part in run.parts) / 1e9
+    names = dict.fromkeys(part.path.name for part in (run.parts[0], run.parts[-1]))
+    yield "Files", f"{len(run.parts)}, {size_gb:.3g} GB: {' to '.join(names)}"
+    if not all(part.is_closed for part in run.parts):
+        yield "State", "being written, or cut off by a crash: holoflow recover makes a copy for other tools"
+    yield "Software", run.software
+    yield "Frames", str(run.account())
+    yield (
+        "Pixels",
+        ", ".join(dict.fromkeys(f"{part.shape[1]} x {part.shape[0]} {part.pixel_type}" for part in run.parts)),
+    )
+    times_s, utcs_s = (values[np.isfinite(values)] for values in map(run.stamps, ("time_s", "utc_s")))
+    if len(times_s) > 1 and (interval_s := np.median(np.diff(times_s))) > 0:
+        yield "Duration", f"{np.ptp(times_s):.2f} s, at {1 / interval_s:.4g} frames a second"
+    if len(utcs_s):
+        yield "Time", f"{_utc(utcs_s[0])} to {_utc(utcs_s[-1])}"
+    rows = sum(int(part.entries["particles"]["rows_count"].sum()) for part in run.parts)
+    yield "Localised", f"{len(run.detections)} frames, with {rows / max(len(run.detections), 1):.1f} particles a frame"
+    if run.setups:
+        setup = run.setups[-1]
+        yield "Localiser", f"{setup.device}, {setup.background_kind} background, weights {setup.weights_sha256[:12]}"
+    optics, sample = run.rig.optics, run.rig.sample
+    depths = f"z from {sample.z_min_um:g} to {sample.z_max_um:g} µm"
+    yield (
+        "Rig",
+        f"{optics.wavelength_um:g} µm, NA {optics.numerical_aperture:g}, {run.rig.pixel_um:.4g} µm a pixel, {depths}",
+    )
+    for name, text in run.metadata.items():
+        yield "Metadata", f"{name} = {text}"
+
+
+def _utc(utc_s: float) -> str:
+    return datetime.fromtimestamp(utc_s, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")

@@ -1,0 +1,120 @@
+"""A recording as it is written: a series of numbered files that open as one."""
+
+import json
+import math
+import shutil
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import numpy as np
+
+from ..rig import Continuity, Event, Frame, HoloflowError, Record, Rig, Setup, Shot
+from .schema import FORMAT, VERSION, Logged, part_path
+from .writer import Writer
+
+FLOOR_BYTES = 256 * 10**6  # HDF5 cannot close a file on a full disk, so stop well before
+
+
+def write_recording(path: Path, rig: Rig, records: Iterable[Record], metadata: Mapping[str, str] = {}) -> None:
+    """Store each record before taking the next. With no frame, no file is made."""
+    continuity = Continuity()
+    with Log(path, rig, metadata) as log:
+        for record in records:
+            for each in continuity.follow(Shot.of(record) if isinstance(record, Frame) else record):
+                if isinstance(each, Logged):
+                    log.write(each)
+
+
+def room_bytes(path: Path, floor_bytes: float) -> float:
+    """How much more may be written beside `path`."""
+    if (room := shutil.disk_usage(path.parent).free - floor_bytes) <= 0:
+        raise HoloflowError(
+            f"Cannot record to {path.name}: its disk is down to the floor of {floor_bytes / 1e9:g} GB free"
+        )
+    return room
+
+
+class Log:
+    """It rolls on to a new file at `file_bytes`, when the frames change their size or type, and when told to."""
+
+    def __init__(
+        self,
+        path: Path,
+        rig: Rig,
+        metadata: Mapping[str, str] = {},
+        file_bytes: float = math.inf,
+        floor_bytes: float = FLOOR_BYTES,
+    ) -> None:
+        self._path, self._file_bytes, self._floor_bytes = path, file_bytes, floor_bytes
+        self._attributes: dict[str, Any] = {
+            "format": FORMAT,
+            "version": VERSION,
+            "software": f"holoflow {version('holoflow')}",
+            "run": uuid4().hex,
+            "rig": rig.to_toml(),
+            "metadata": json.dumps(dict(metadata)),
+        }
+        self._writer: Writer | None = None
+        self._last: Shot | None = None
+        self._waiting: list[Logged] = []  # for the frame that opens the next file
+        self._in_force: dict[str, Logged] = {}  # repeated in each file, so that it also stands alone
+        self._parts = 0
+        self.room_bytes = room_bytes(path, floor_bytes)
+
+    @property
+    def file(self) -> str:
+        return part_path(self._path, self._parts).name if self._parts else ""
+
+    def write(self, record: Logged) -> None:
+        if isinstance(record, Shot):
+            self._prepare_for(record)
+        if not self._writer:
+            self._waiting.append(record)
+            return
+        self._writer.write(record)
+        if isinstance(record, Setup):
+            self._in_force["setup"] = record
+        elif isinstance(record, Event) and record.kind == "camera":
+            self._in_force["camera"] = record
+
+    def roll(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            writer.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if self._waiting and self._last and not error_type:
+            self._open(self._last.pixels)
+        self.roll()
+
+    def _prepare_for(self, shot: Shot) -> None:
+        writer, pixels = self._writer, shot.pixels
+        try:
+            self.room_bytes = room_bytes(self._path, self._floor_bytes)
+        except HoloflowError as error:
+            self.write(Event(shot.number, "disk", str(error)))
+            raise
+        if writer and (
+            (writer.shape, writer.pixel_type) != (pixels.shape[-2:], pixels.dtype) or writer.bytes >= self._file_bytes
+        ):
+            self.roll()
+        if not self._writer:
+            self._open(pixels)
+        self._last = shot.left_out()
+
+    def _open(self, pixels: np.ndarray) -> None:
+        self._parts += 1
+        own = {"part": self._parts, "created_utc": datetime.now(UTC).isoformat(timespec="seconds")}
+        self._writer = Writer(part_path(self._path, self._parts), self._attributes | own, pixels)
+        for record in self._in_force.values():
+            self._writer.write(record, repeat=True)
+        waiting, self._waiting = self._waiting, []
+        for record in waiting:
+            self.write(record)

@@ -1,0 +1,91 @@
+"""One file of a recording: a finished one, one that is being written, or one whose writer was killed."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ..rig import HoloflowError, Rig
+from .schema import ARRAYS, FORMAT, VERSION, Logged, unpack
+
+
+class Part:
+    """It keeps the indexes in memory, and opens the file again when a record is read after `close`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file: Any = None
+        try:
+            with _reading(path):
+                self._read_head(self._open())
+        finally:
+            self.close()
+
+    def _read_head(self, file: Any) -> None:
+        if str(file.attrs.get("format")) != FORMAT:
+            raise HoloflowError(f"{self.path} is an HDF5 file, but not a holoflow recording")
+        if (version := file.attrs["version"]) != VERSION:
+            age = "a newer" if version > VERSION else "an older"
+            raise HoloflowError(f"{self.path} has format version {version}, which needs {age} holoflow")
+        self.attributes = dict(file.attrs)
+        self.run, self.number = str(file.attrs["run"]), int(file.attrs["part"])
+        self.rig = Rig.from_toml(file.attrs["rig"], origin=f"the rig in {self.path}")
+        self.metadata: dict[str, str] = dict(json.loads(file.attrs["metadata"]))
+        self.is_closed = not file.swmr_mode
+        # A frame's entry comes after the gaps before it, so reading the frames first leaves no frame unaccounted for.
+        indexes = {ledger: file[ledger]["index"][:] for ledger in ARRAYS}
+        self.entries = {name: index[np.logical_and.accumulate(index["valid"] == 1)] for name, index in indexes.items()}
+        self.shape: tuple[int, int] = file["frames/pixels"].shape[1:]
+        self.pixel_type: np.dtype = file["frames/pixels"].dtype
+
+    def read(self, ledger: str, entry: np.void) -> Logged:
+        def rows(name: str) -> np.ndarray:
+            if (key := f"{ledger}/{name}") not in self._arrays:
+                self._arrays[key] = self._file[key]
+            start, count = entry[f"{name}_start"], entry[f"{name}_count"]
+            if start + count > len(self._arrays[key]):
+                raise OSError(f"the {name} of frame {entry['frame']} are missing")
+            return self._arrays[key][start : start + count]
+
+        with _reading(self.path):
+            self._open()
+            return unpack(ledger, entry, rows)
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+        self._file = None
+
+    def _open(self) -> Any:
+        """SWMR only for a file that needs it: that mode takes damage for a write under way, and waits for ever."""
+        if self._file is None:
+            self._arrays: dict[str, Any] = {}
+            try:
+                self._file = h5py.File(self.path, "r")
+            except OSError as error:
+                if "already open for write" not in str(error):
+                    raise
+                self._file = h5py.File(self.path, "r", swmr=True)
+                _require_whole(self._file)
+        return self._file
+
+
+def _require_whole(file: Any) -> None:
+    """HDF5 knows the length of a closed file only. Past the end of any other, it reads zeros."""
+    datasets = [dataset for ledger in ARRAYS for dataset in file[ledger].values() if len(dataset)]
+    # The last row of each may have been under way when the writer was killed.
+    least_bytes = sum(dataset.nbytes - dataset.nbytes // len(dataset) for dataset in datasets)
+    if Path(file.filename).stat().st_size < least_bytes:
+        raise OSError("it is cut short")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, RuntimeError, ValueError, TypeError) as error:  # h5py raises all for a damaged file
+        raise HoloflowError(f"Cannot read {path} as a recording: {' '.join(str(error).split())}") from None

@@ -1,0 +1,65 @@
+"""Where a process's sockets are, and which keys open them."""
+
+import os
+import re
+import socket
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from .errors import HoloflowError
+from .keys import make_keys, read_keys
+
+# On a network they take consecutive ports in this order, so a client finds the first two in a run and a camera alike.
+RUN_SOCKETS = ("control", "stream")
+CAMERA_SOCKETS = (*RUN_SOCKETS, "localiser", "recorder")
+
+
+class Site(BaseModel, frozen=True):
+    urls: dict[str, str]
+    keys: Path | None = None
+
+    @classmethod
+    def private(cls, folder: Path, names: Sequence[str]) -> "Site":
+        """Sockets that only those who may enter `folder` can use: files in it, or else local ports with keys in it."""
+        folder.mkdir(exist_ok=True)
+        if os.environ.get("HOLOFLOW_TRANSPORT", "tcp" if os.name == "nt" else "ipc") != "tcp":
+            return cls(urls={name: f"ipc://{folder / name}" for name in names})
+        with ExitStack() as held:
+            ports = [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in names]
+        urls = {name: f"tcp://127.0.0.1:{port}" for name, port in zip(names, ports, strict=True)}
+        return cls(urls=urls, keys=make_keys(folder / "keys.json"))
+
+    @classmethod
+    def network(cls, url: str, keys: Path | None, names: Sequence[str]) -> "Site":
+        parts = re.fullmatch(r"(tcp://[\w.-]+):(\d{1,5})", url)
+        if not parts or not 0 < int(parts[2]) <= 2**16 - len(names):
+            raise HoloflowError(f"{url} is not an address of the form tcp://host:port")
+        if keys is None:
+            raise HoloflowError(f"{url} needs --keys: make a key file with holoflow keys, and copy it to both hosts")
+        read_keys(keys)
+        urls = {name: f"{parts[1]}:{int(parts[2]) + at}" for at, name in enumerate(names)}
+        return cls(urls=urls, keys=keys.absolute())
+
+    @classmethod
+    def offer(cls, folder: Path, names: Sequence[str], listen: str | None = None, keys: Path | None = None) -> "Site":
+        """Sockets that `find` finds in `folder`. They are private unless `listen` gives a network address."""
+        folder.mkdir(exist_ok=True)
+        site = cls.network(listen, keys, names) if listen else cls.private(folder, names)
+        (folder / "sockets.json").write_text(site.model_dump_json(), encoding="utf-8")
+        return site
+
+    @classmethod
+    def find(cls, where: str | Path, keys: Path | None = None, names: Sequence[str] = RUN_SOCKETS) -> "Site":
+        """`where` is the folder or the network address that a run or a camera printed."""
+        if "://" in str(where):
+            return cls.network(str(where), keys, names)
+        try:
+            site = cls.model_validate_json(Path(where, "sockets.json").read_bytes())
+        except (OSError, ValueError):
+            raise HoloflowError(f"Nothing is running at {where}: give the folder or address that it printed") from None
+        if not set(names) <= set(site.urls):
+            raise HoloflowError(f"{where} is not where a camera is: give what holoflow camera printed")
+        return site
