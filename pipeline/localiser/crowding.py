@@ -5,19 +5,28 @@ import math
 import numpy as np
 
 from ...optics import Array, Backend, Sampling
+from .instrument import Instrument
 from .refine import Fit
 
 NOISE_GAIN = 22  # the χ² that one more particle takes from pure noise, at the best of a million places
-SOUND_GAIN = 44  # in simulation, nine in ten particles are real once each takes this much
+HEAVY_DISCOUNT = 0.56
+SOUND_SNR = 9  # discounted; in simulation, nine in ten particles are real in a crowded fit whose typical one has this
 CONFIRMING_CHANGE = 1.4  # wholly new speckle patterns that a particle must last through
 CONFIRMED_SHARE = 0.8  # where fewer last that long, the fit has lost its hold, and even those are doubtful
 
 
-def is_crowded(sampling: Sampling, empty: Fit, fit: Fit) -> bool:
+def snr_discount(sampling: Sampling, fit: Fit) -> float:
+    """What the signal-to-noise ratios would shrink by, if every particle had only been soaking up noise."""
+    return math.exp(-NOISE_GAIN * len(fit.particles) / (2 * sampling.independent_values))
+
+
+def is_crowded(instrument: Instrument, fit: Fit) -> bool:
     """Whether the fit has spent so many particles, each to so little effect, that they may be fitting speckle."""
-    gain = sampling.independent_values * math.log(empty.noise.level / fit.noise.level)
-    count = len(fit.particles)
-    return gain < SOUND_GAIN * count and NOISE_GAIN * count > 0.2 * sampling.independent_values
+    discount = snr_discount(instrument.sampling, fit)
+    if discount > HEAVY_DISCOUNT:
+        return False
+    snr = instrument.refiner.uncertainty(fit, fit.particles[instrument.sampling.in_view(fit.particles.xyz_um)])[0]
+    return not len(snr) or discount * float(np.median(snr)) < SOUND_SNR
 
 
 class Witness:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...optics import Scatterers
 from .instrument import Instrument
-from .neighbours import likeness
+from .neighbours import likeness, twin_images
 from .propose import FIRST_SIZE, Network, network_peaks, plain_peaks
 from .refine import Fit
 from .sizes import large_size, least_size
@@ -85,4 +85,6 @@ def _prune(instrument: Instrument, fit: Fit, particles: Scatterers) -> tuple[Sca
     keep &= xyz_um[:, 2] > sampling.z_min_um - sampling.focus_depth_um
     keep &= xyz_um[:, 2] < sampling.z_max_um + sampling.focus_depth_um
     keep[worse] = False
+    if sampling.z_min_um < 0 < sampling.z_max_um:
+        keep[twin_images(sampling, xyz_um, amplitude)] = False
     return Scatterers(xyz_um, amplitude, particles.taper_um), keep

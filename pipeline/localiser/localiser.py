@@ -20,6 +20,7 @@ from .self_calibration import Estimate, calibrate, describe_changes
 from .stopwatch import Stopwatch
 
 CLEAN_SHARE = 0.8  # where the fit explains this much, a smooth background is good enough to start from
+TIP_OF_THE_ICEBERG = 0.1  # where a smaller share is seen, some of it is chance alignments of the rest
 LIKE_THE_MODEL = (0.4, 3)  # a typical strength outside this is not that of the particles that were estimated
 
 
@@ -97,7 +98,9 @@ class Localiser:
             rows = self._follower.update(time, found)
 
         believed = sampling.in_view(found.xyz_um) & (found.confidence > REPORTED)
-        crowded = is_crowded(sampling, empty, fit)
+        if trust.completeness(sampling, found, believed) < TIP_OF_THE_ICEBERG:
+            believed &= found.confidence > 0.99
+        crowded = is_crowded(instrument, fit)
         reported = self._witness.confirm(rows["particle"], believed, empty.residual, crowded)
         if reported.any() and not LIKE_THE_MODEL[0] < np.median(found.strength[reported]) < LIKE_THE_MODEL[1]:
             self._sure = False
@@ -108,7 +111,7 @@ class Localiser:
             explained=trust.explained_share(empty, fit) if self._fit else np.nan,
             ballistic=trust.ballistic_share(empty),
             saturated=trust.saturated_share(frame.pixels),
-            completeness=trust.completeness(sampling, found, believed, reported),
+            completeness=trust.completeness(sampling, found, reported),
         )
         notes = [trust.verdict(detections, empty, crowded)]
         if frame.time_s is not None:

@@ -109,9 +109,11 @@ def _best_pair(forms: np.ndarray, targets: np.ndarray) -> tuple[int, int, float]
 def _spheres_to_try(sampling: Sampling, spots: tuple[float, float]) -> np.ndarray:
     """Rows of diameter and index, evenly spread in what the camera can tell apart."""
     light = sampling.light
-    delays_rad = np.concatenate([np.geomspace(0.005, 0.5, 12), np.arange(0.75, 8, 0.35)])
+    delays_rad = np.concatenate([np.geomspace(0.005, 0.5, 12), np.arange(0.75, 32, 0.35)])
     sizes_um = np.geomspace(*spots, math.ceil(10 * math.log(spots[1] / spots[0]))) * sampling.resolution_um
     diameter_um, delay_rad = (a.ravel() for a in np.meshgrid(sizes_um, np.append(delays_rad, -delays_rad[::2])))
     index = light.medium_index * (1 + delay_rad / (light.wavenumber * diameter_um))
-    possible = (index >= INDEX_RANGE[0]) & (index <= INDEX_RANGE[1])
+    # Only small particles are made of exotic stuff, and large ones of high index would swell the table.
+    highest = np.where(delay_rad < 8, INDEX_RANGE[1], light.medium_index + 0.4)
+    possible = (index >= INDEX_RANGE[0]) & (index <= highest)
     return np.column_stack([diameter_um, index])[possible]

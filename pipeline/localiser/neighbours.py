@@ -46,3 +46,10 @@ def likeness(refiner: Refiner, fit: Fit, particles: Scatterers, merit: np.ndarra
     variance = np.einsum("ni,nij,nj->n", apart_um, moments[:, 1:, 1:], apart_um)
     variance -= np.einsum("ni,ni->n", apart_um, moments[:, 0, 1:]) ** 2
     return pairs, np.exp(-variance / 2)
+
+
+def twin_images(sampling: Sampling, xyz_um: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
+    """Of each pair that mirror each other in the focal plane, the one less like the model particle."""
+    mirrored_um = np.column_stack([xyz_um[:, :2], abs(xyz_um[:, 2])])
+    better, worse = rivals(sampling, mirrored_um, amplitude.real, across=1.2, along=1.2)
+    return worse[xyz_um[better, 2] * xyz_um[worse, 2] < 0]

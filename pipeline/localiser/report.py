@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from ...optics import Scatterers
+from .crowding import HEAVY_DISCOUNT, snr_discount
 from .instrument import Instrument
 from .objects import group_objects
 from .propose import Network, network_peaks
@@ -16,10 +17,10 @@ from .sizes import least_size
 
 REPORTED = 0.5  # the least confidence that is reported
 REPORTED_SNR = 5.8  # noise alone, after the fit has made the most of it, seldom passes this
+PROPOSED_SNR = 3.3  # half of the particles this faint are proposed in some round
 REPORTED_SIZE = 1.4  # times the least size that the fit keeps
 ERROR_ALLOWANCE = 1.4  # neighbours share light, which a particle's own block of the fit does not know
 WANDER = 0.28  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
-UNKNOWNS = 5  # that each particle takes from the noise: six, two of them held by priors
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Findings:
     confidence: np.ndarray
     strength: np.ndarray
     diameter_um: np.ndarray
-    visibility: np.ndarray  # the chance that an object like this one is reported
+    stands_for: np.ndarray  # how many real objects there are for each one like this that is fitted
     parts: Scatterers
     owner: np.ndarray  # the object that each part belongs to
 
@@ -44,14 +45,15 @@ class Findings:
 def judge(instrument: Instrument, fit: Fit) -> Findings:
     sampling, parts = instrument.sampling, fit.particles
     snr, error_um = instrument.refiner.uncertainty(fit, parts)
+    snr = snr * max(snr_discount(sampling, fit), HEAVY_DISCOUNT)  # past that, `is_crowded` takes over
     contrast = math.sqrt(max(float(fit.hologram.var() - fit.unexplained.var()), 0))
     error_um = np.hypot(ERROR_ALLOWANCE * error_um, WANDER * contrast * sampling.radian_um)
     margin = abs(parts.amplitude) / (REPORTED_SIZE * least_size(sampling, fit)) - 1
     confidence = expit(2 * (snr - REPORTED_SNR)) * expit(8 * margin)
-    # A fit with many particles has absorbed part of the noise, which makes each look clearer than it is.
-    unabsorbed = max(1 - UNKNOWNS * len(parts) / sampling.independent_values, 0.2)
-    visibility = ndtr(snr * math.sqrt(unabsorbed) - REPORTED_SNR) * ndtr(2 * margin)
-    return _as_objects(instrument, parts, error_um, confidence, visibility)
+    # Only the lucky ones of faint particles are proposed, and the luck makes them look brighter than the model.
+    proposed = ndtr(snr / abs(parts.amplitude).clip(1, None) - PROPOSED_SNR).clip(0.02, None)
+    stands_for = np.where(confidence > REPORTED, 1, ndtr(4 * margin)) / proposed
+    return _as_objects(instrument, parts, error_um, confidence, stands_for)
 
 
 def judge_network(instrument: Instrument, empty: Fit, network: Network) -> Findings:
@@ -65,7 +67,7 @@ def judge_network(instrument: Instrument, empty: Fit, network: Network) -> Findi
 
 
 def _as_objects(
-    instrument: Instrument, parts: Scatterers, error_um: np.ndarray, confidence: np.ndarray, visibility: np.ndarray
+    instrument: Instrument, parts: Scatterers, error_um: np.ndarray, confidence: np.ndarray, stands_for: np.ndarray
 ) -> Findings:
     if not len(parts):
         return Findings.none()
@@ -87,5 +89,5 @@ def _as_objects(
     by_size = np.argsort(-size)
     lead = by_size[np.unique(owner[by_size], return_index=True)[1]]
     return Findings(
-        xyz_um, error_um[lead], confidence[lead], np.sqrt(power), diameter_um, visibility[lead], parts, owner
+        xyz_um, error_um[lead], confidence[lead], np.sqrt(power), diameter_um, stands_for[lead], parts, owner
     )

@@ -74,7 +74,7 @@ def _converge(rig: Rig, flat: Array, backend: Backend, first_look: MeanParticle)
         empty = instrument.refiner.evaluate(instrument.hologram(flat))
         fit = fit_frame(instrument, empty, rounds=8)
         explained = explained_share(empty, fit)
-        mean = None if is_crowded(instrument.sampling, empty, fit) else _measure_typical(instrument, fit)
+        mean = None if is_crowded(instrument, fit) else _measure_typical(instrument, fit)
         return Trial(candidate, explained, explained - 0.05 * math.log2(1 + len(fit.particles)), mean)
 
     candidates = [_amend(rig, first_look)]

@@ -15,6 +15,7 @@ POOR_MODEL = (
     "The fit explains less than half of the fringes, so particles may be missing. "
     "Unless the frames are just noisy, check the background, the wavelength, the pixel size and the depth range."
 )
+FAINT = "The particles barely stand out, so many are missing: use more light, a cleaner background or fewer of them."
 SATURATED = "More than 1% of the pixels are saturated, which distorts the fringes: shorten the exposure."
 
 EASY_SNR = 7  # of one particle among all the others; down to here a single frame gives a Jaccard index of 0.99
@@ -40,12 +41,12 @@ def saturated_share(pixels: np.ndarray) -> float:
     return (np.count_nonzero(pixels == pixels.max()) - 1) / pixels.size
 
 
-def completeness(sampling: Sampling, found: Findings, believed: np.ndarray, reported: np.ndarray) -> float:
+def completeness(sampling: Sampling, found: Findings, reported: np.ndarray) -> float:
     """An estimate of the share of the particles in view that are reported.
 
-    Each believed object stands for those like it that were missed; and a pair within one focus is seen as one.
+    It allows for those that were too faint to propose or to believe, and for pairs that share one focus.
     """
-    present = np.sum(1 / found.visibility[believed].clip(0.3, 1))
+    present = found.stands_for[sampling.in_view(found.xyz_um)].sum()
     if not present:
         return math.nan
     foci = math.prod(sampling.view_um) / sampling.resolution_um**2
@@ -56,7 +57,8 @@ def completeness(sampling: Sampling, found: Findings, believed: np.ndarray, repo
 def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:
     """What most limits a frame's result; empty when all is well."""
     found = len(detections.particles)
-    if crowded or (empty.information < HOPELESS_SNR**2 and detections.ballistic < TURBID_SHARE):
+    incomplete = detections.completeness < 0.7 if found else empty.information < HOPELESS_SNR**2
+    if crowded or (incomplete and detections.ballistic < TURBID_SHARE):
         outcome = "some particles are missing" if found else "its particles are withheld"
         dilution = max(math.ceil(EASY_SNR**2 / empty.information), 2)
         return f"The sample is too dense or turbid, so {outcome}. Dilute it {dilution}-fold, or use a thinner cell."
@@ -64,6 +66,8 @@ def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:
         return SATURATED
     if not found:
         return NOTHING_FOUND
+    if incomplete:
+        return FAINT
     return POOR_MODEL if detections.explained < 0.5 else ""
 
 
