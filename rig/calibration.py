@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .description import Rig
 
 REMEDY = "remove the rig file's calibration line and calibrate again"
+PUPIL_MODES = ("astigmatism_0_rad", "astigmatism_45_rad", "coma_x_rad", "coma_y_rad")
 
 
 class Measured(NamedTuple):
@@ -52,7 +53,8 @@ class Calibration(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     magnification: float
     pixel_pitch_um: float
     medium_index: float
-    serial: int | None = None
+    serial: str | None = None
+    region: tuple[int, int, int, int] | None = None
 
     pixel_um: Annotated[Measured, _within(1e-4, 1e4)] | None = None
     diameter_um: Annotated[Measured, _within(0.01, 99)] | None = None
@@ -69,7 +71,7 @@ class Calibration(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     upper_wall_um: Measured | None = None
     dark_counts: Measured | None = None  # the dark frame's mean
     background_counts: Measured | None = None  # the background's mean, above the dark frame
-    fixed_share: float | None = None  # of the background's finest detail; the rest is its own noise
+    fixed_pattern: float | None = None  # how much of the background's finest detail recurs in another frame
 
     dark: Image = None
     background: Image = None  # as the camera gives it, with the dark frame in it
@@ -136,7 +138,8 @@ def _identity(rig: "Rig") -> dict[str, Any]:
         "magnification": rig.optics.magnification,
         "pixel_pitch_um": rig.camera.pixel_pitch_um,
         "medium_index": rig.sample.medium_index,
-        "serial": rig.camera.serial,
+        "serial": None if rig.camera.serial is None else str(rig.camera.serial).lstrip("0"),
+        "region": rig.camera.region,
     }
 
 
