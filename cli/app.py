@@ -3,12 +3,14 @@
 import typer
 
 from .analyze import analyze
+from .calibrate import calibrate
 from .compile import compile_engine
 from .control import camera, control, keys
 from .demo import demo
 from .doctor import doctor
 from .export import export
 from .info import info, recover
+from .init import init
 from .live import live, replay
 from .locate import locate
 from .train import train
@@ -25,6 +27,8 @@ app.command()(live)
 app.command()(replay)
 app.command()(locate)
 app.command()(analyze)
+app.command()(init)
+app.command()(calibrate)
 app.command()(export)
 app.command()(info)
 app.command()(recover)

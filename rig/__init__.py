@@ -1,6 +1,7 @@
 """What all parts agree on: the rig file, frame and particle records, and their wire form."""
 
 from .columns import FIGURES, particles_from
+from .calibration import Calibration, Measured
 from .description import Camera, Optics, Particle, Rig, Sample, Simulation
 from .errors import HoloflowError
 from .records import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, vectors
@@ -14,6 +15,7 @@ __all__ = [
     "PARTICLE",
     "POSITION",
     "VELOCITY",
+    "Calibration",
     "Camera",
     "Continuity",
     "Detections",
@@ -21,6 +23,7 @@ __all__ = [
     "Frame",
     "Gap",
     "HoloflowError",
+    "Measured",
     "Optics",
     "Particle",
     "Rate",

@@ -18,6 +18,7 @@ from pydantic import (
 )
 from typing_extensions import Self  # a camera's own environment may have Python 3.10
 
+from .calibration import NamedCalibration
 from .errors import HoloflowError
 
 if sys.version_info >= (3, 11):
@@ -114,6 +115,13 @@ class Rig(Table):
     sample: Sample
     particle: Particle | None = None
     simulation: Simulation | None = None
+    calibration: NamedCalibration | None = None
+
+    @model_validator(mode="after")
+    def _calibration_fits(self) -> Self:
+        if self.calibration:
+            self.calibration.check_rig(self)
+        return self
 
     @model_validator(mode="after")
     def _particle_scatters(self) -> Self:
@@ -124,7 +132,8 @@ class Rig(Table):
     @property
     def pixel_um(self) -> float:
         """The width of a pixel in the sample."""
-        return self.camera.pixel_pitch_um / self.optics.magnification
+        nominal_um = self.camera.pixel_pitch_um / self.optics.magnification
+        return self.calibration.value("pixel_um", nominal_um) if self.calibration else nominal_um
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -135,12 +144,12 @@ class Rig(Table):
             raise HoloflowError(f"Cannot read the rig file {path}: {error.strerror}") from None
         except UnicodeDecodeError:
             raise HoloflowError(f"The rig file {path} is not UTF-8 text: save it as UTF-8") from None
-        return cls.from_toml(text, origin=str(path))
+        return cls.from_toml(text, origin=str(path), folder=Path(path).parent)
 
     @classmethod
-    def from_toml(cls, text: str, origin: str = "rig") -> Self:
+    def from_toml(cls, text: str, origin: str = "rig", folder: Path | None = None) -> Self:
         try:
-            return cls.model_validate(tomllib.loads(text))
+            return cls.model_validate(tomllib.loads(text), context=folder)
         except tomllib.TOMLDecodeError as error:
             raise HoloflowError(f"{origin} is not valid TOML: {error}") from None
         except ValidationError as error:
@@ -162,6 +171,8 @@ class Rig(Table):
 
 def _explain(problem: Any) -> str:
     key = ".".join(map(str, problem["loc"]))
+    if problem["loc"][1:] == ("calibration",):
+        return "the calibration line must stand above the first [table]"
     if problem["type"] == "extra_forbidden":
         tables = {"optics": Optics, "camera": Camera, "sample": Sample, "particle": Particle, "simulation": Simulation}
         known = {name: name for name in Rig.model_fields}
