@@ -12,7 +12,9 @@ NOISE_GAIN = 22  # the χ² that one more particle takes from pure noise, at the
 HEAVY_DISCOUNT = 0.56
 SOUND_SNR = 9  # discounted; in simulation, nine in ten particles are real in a crowded fit whose typical one has this
 CONFIRMING_CHANGE = 1.4  # wholly new speckle patterns that a particle must last through
-CONFIRMED_SHARE = 0.8  # where fewer last that long, the fit has lost its hold, and even those are doubtful
+CONFIRMED_ODDS = 50  # by which that speaks for it
+HOLDING_SHARE = 0.82  # where fewer last that long, the fit has lost its hold, and even those are doubtful
+FIRM_SHARE = 0.87  # where this many do, the new ones are sound too
 
 
 def snr_discount(sampling: Sampling, fit: Fit) -> float:
@@ -37,16 +39,20 @@ class Witness:
         self._spectrum: Array = None
         self._lasted: dict[int, float] = {}
 
-    def confirm(self, tracks: np.ndarray, candidates: np.ndarray, spectrum: Array, crowded: bool) -> np.ndarray:
-        """Which of the `candidates`, a mask over `tracks`, may be reported."""
+    def testify(self, tracks: np.ndarray, confidence: np.ndarray, spectrum: Array, crowded: bool) -> np.ndarray:
+        """The confidence in each track's particle, given how long it has lasted; only a crowded frame changes it."""
         if crowded:
             change = 1 - self._similarity(spectrum)
             lasted = np.array([self._lasted.get(track, -change) + change for track in tracks.tolist()])
         else:
             lasted = np.full(len(tracks), CONFIRMING_CHANGE)
         self._spectrum, self._lasted = spectrum, dict(zip(tracks.tolist(), lasted.tolist(), strict=True))
-        confirmed = candidates & (lasted >= CONFIRMING_CHANGE)
-        return confirmed & (confirmed.sum() >= CONFIRMED_SHARE * candidates.sum())
+        if not crowded:
+            return confidence
+        confirmed, believed = lasted >= CONFIRMING_CHANGE, confidence > 0.5
+        share = (confirmed & believed).sum() / max(believed.sum(), 1)
+        odds = np.where(confirmed, CONFIRMED_ODDS * (share >= HOLDING_SHARE), 1 * (share >= FIRM_SHARE))
+        return odds * confidence / (odds * confidence + 1 - confidence + 1e-12)
 
     def _similarity(self, spectrum: Array) -> float:
         """The correlation with the last hologram at the best shift, since a pattern that only slides is not new."""

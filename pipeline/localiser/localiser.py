@@ -97,11 +97,12 @@ class Localiser:
         with self.stopwatch("track"):
             rows = self._follower.update(time, found)
 
-        believed = sampling.in_view(found.xyz_um) & (found.confidence > REPORTED)
-        if trust.completeness(sampling, found, believed) < TIP_OF_THE_ICEBERG:
-            believed &= found.confidence > 0.99
         crowded = is_crowded(instrument, fit)
-        reported = self._witness.confirm(rows["particle"], believed, empty.residual, crowded)
+        confidence = found.confidence * sampling.in_view(found.xyz_um)
+        rows["confidence"] = confidence = self._witness.testify(rows["particle"], confidence, empty.residual, crowded)
+        reported = confidence > REPORTED
+        if trust.completeness(sampling, found, reported) < TIP_OF_THE_ICEBERG:
+            reported = confidence > 0.99
         if reported.any() and not LIKE_THE_MODEL[0] < np.median(found.strength[reported]) < LIKE_THE_MODEL[1]:
             self._sure = False
         detections = Detections(

@@ -51,14 +51,14 @@ def completeness(sampling: Sampling, found: Findings, reported: np.ndarray) -> f
         return math.nan
     foci = math.prod(sampling.view_um) / sampling.resolution_um**2
     foci *= max((sampling.z_max_um - sampling.z_min_um) / sampling.focus_depth_um, 1)
-    return float(reported.sum() / present * math.exp(-3 * present / foci))
+    return float(min(reported.sum() / present, 1) * math.exp(-3 * present / foci))
 
 
 def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:
     """What most limits a frame's result; empty when all is well."""
     found = len(detections.particles)
     incomplete = detections.completeness < 0.7 if found else empty.information < HOPELESS_SNR**2
-    if crowded or (incomplete and detections.ballistic < TURBID_SHARE):
+    if (crowded and not detections.completeness > 0.95) or (incomplete and detections.ballistic < TURBID_SHARE):
         outcome = "some particles are missing" if found else "its particles are withheld"
         dilution = max(math.ceil(EASY_SNR**2 / empty.information), 2)
         return f"The sample is too dense or turbid, so {outcome}. Dilute it {dilution}-fold, or use a thinner cell."
