@@ -2,12 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from ..acquisition.sources import CameraKind
 from ..rig import HoloflowError, Rig
+from .options import Producer
 
 Known = tuple[Path, float] | None
 
@@ -16,7 +18,8 @@ def calibrate(
     rig: Annotated[Path, Option("--rig", help="The rig file.")],
     sample: Annotated[Path | None, Argument(metavar="[INPUT]", help="Frames of a dilute suspension of beads.")] = None,
     output: Annotated[Path, Option("--output", "-o", help="The .json file to make.")] = Path("calibration.json"),
-    camera: Annotated[Literal["flir", "simulated"] | None, Option(help="Film each step, in place of files.")] = None,
+    camera: Annotated[CameraKind | None, Option(help="Film each step, in place of files.")] = None,
+    producer: Producer = None,
     dark: Annotated[Path | None, Option(help="Frames with the beam blocked.")] = None,
     background: Annotated[Path | None, Option(help="Frames of the empty cell.")] = None,
     grid: Annotated[Known, Option(metavar="PATH UM", help="Frames of a grid or ruling, and its period.")] = None,
@@ -42,11 +45,11 @@ def calibrate(
         raise HoloflowError("Give either frames to calibrate from, or --camera: see holoflow calibrate --help")
     with ExitStack() as opened:
         if camera:
-            shots = calibration.film_steps(described, camera, stage, _confirm, _ask_um)
+            described, shots = calibration.film_steps(described, camera, producer, stage, _confirm, _ask_um)
         else:
             shots = calibration.open_shots(paths | known, opened)
         report = calibration.calibrate(described, shots, stage, typer.echo)
-    typer.echo("\n".join([*(f"{name:24}{value}" for name, value in report.lines()), *report.notes]))
+    typer.echo("\n".join([*(f"{name:26}{value}" for name, value in report.lines()), *report.notes]))
     report.write(output)
     relative = Path(os.path.relpath(output, rig.parent))
     typer.echo(f"Wrote {output} and {output.with_suffix('.png')}. To use it, put this line at the top of {rig}:")

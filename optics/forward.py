@@ -15,7 +15,7 @@ import numpy as np
 
 from .arrays import Array, Backend
 from .fourier import synthesise
-from .light import fade, radii, wavenumbers
+from .light import fade, plane_waves, radii, wavenumbers
 from .sampling import RINGS, Sampling
 from .scatterers import Scatterers
 
@@ -58,7 +58,8 @@ class ForwardModel:
         slab_z_um = sampling.z_min_um + (np.arange(self._slabs) + 0.5) * self._slab_um
 
         k = radii(sampling.cell, sampling.pitch_um)
-        self.form = upload(seen_form(k) / sampling.cell_um2)  # the weight of each plane wave of the cell
+        uneven = np.exp(1j * light.uneven_rad(*plane_waves(sampling.cell, sampling.pitch_um)))
+        self.form = upload(seen_form(k) * uneven / sampling.cell_um2)  # the weight of each plane wave of the cell
         self._slab_forms = self.form * backend.cis(upload(light.lag(k) * slab_z_um[:, None, None]))
         self._slab_filters = self._slab_forms.conj()
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..rig import Rig
+from ..rig.calibration import PUPIL_MODES
 
 STEEPEST_SINE = 0.7  # past 45° a scalar field is a poor model, and cones grow without bound
 TRUSTED_SINE = 0.4
@@ -21,6 +22,7 @@ class Light:
     pixel_um: float
     magnification: float
     spherical_rad: float
+    modes_rad: tuple[float, ...]  # of astigmatism and coma, in the order of `pupil_modes`
 
     @classmethod
     def of(cls, rig: Rig) -> Self:
@@ -28,9 +30,9 @@ class Light:
         wavenumber, pupil_k = vacuum * rig.sample.medium_index, vacuum * rig.optics.numerical_aperture
         band_k = min(pupil_k, STEEPEST_SINE * wavenumber, math.pi / rig.pixel_um)
         aberration = rig.optics.spherical_aberration_rad or 0.0
-        return cls(
-            wavenumber, rig.sample.medium_index, pupil_k, band_k, rig.pixel_um, rig.optics.magnification, aberration
-        )
+        modes_rad = tuple(rig.calibration.value(name) if rig.calibration else 0.0 for name in PUPIL_MODES)
+        medium_index, magnification = rig.sample.medium_index, rig.optics.magnification
+        return cls(wavenumber, medium_index, pupil_k, band_k, rig.pixel_um, magnification, aberration, modes_rad)
 
     def kz(self, k: np.ndarray | float) -> np.ndarray:
         # Waves that cannot travel are outside every band; the floor only keeps their arithmetic finite.
@@ -58,10 +60,24 @@ class Light:
         straightened = np.sqrt(self.kz(k) / self.kz(k / max(self.magnification, 1)))
         return pixel_blur * straightened * np.exp(1j * self.spherical_rad * (k / self.pupil_k) ** 4)
 
+    def pupil_modes(self, ky: np.ndarray, kx: np.ndarray) -> list[np.ndarray]:
+        """ρ² cos 2θ, ρ² sin 2θ, ρ³ cos θ and ρ³ sin θ. As with ρ⁴, no shift is mixed in to balance them."""
+        y, x = ky / self.pupil_k, kx / self.pupil_k
+        return [x * x - y * y, 2 * x * y, (x * x + y * y) * x, (x * x + y * y) * y]
+
+    def uneven_rad(self, ky: np.ndarray, kx: np.ndarray) -> np.ndarray | float:
+        """The part of the pupil's phase that depends on direction, which `transfer` leaves out."""
+        return np.tensordot(self.modes_rad, self.pupil_modes(ky, kx), 1) if any(self.modes_rad) else 0.0
+
 
 def wavenumbers(samples: int, pitch_um: float) -> np.ndarray:
     """The k of each bin of an FFT."""
     return 2 * math.pi * np.fft.fftfreq(samples, pitch_um)
+
+
+def plane_waves(shape: tuple[int, ...], pitch_um: tuple[float, ...]) -> tuple[np.ndarray, ...]:
+    """The ky and the kx of each bin of a 2D FFT."""
+    return np.meshgrid(*map(wavenumbers, shape, pitch_um), indexing="ij")
 
 
 def radii(shape: tuple[int, ...], pitch_um: tuple[float, ...]) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from ..rig import Rig
 from .arrays import CPU
 from .fourier import fast_even, synthesise
-from .light import Light, fade, radii, wavenumbers
+from .light import Light, fade, plane_waves, radii, wavenumbers
 from .mie import sphere_spectra
 from .sampling import Sampling
 
@@ -48,7 +48,8 @@ class Simulator:
         k = radii(self._grid, self._pitch_um)
         self._lag = light.lag(k).astype(np.float32)
         self._step = CPU.cis(self._lag * self._slice_um) * (k < self._limit_k)
-        self._pupil = CPU.upload(light.transfer(k) * (k <= light.band_k))
+        uneven = np.exp(1j * light.uneven_rad(*plane_waves(self._grid, self._pitch_um)))
+        self._pupil = CPU.upload(light.transfer(k) * uneven * (k <= light.band_k))
 
     def wrap(self, xyz_um: np.ndarray) -> np.ndarray:
         """The same positions inside the cell, which starts where the view does."""

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from ...optics import CPU, Array, Backend, resample
+from ...rig import Calibration
+from .calibrated import dark_frame
 
 DARK = 0.1  # of the mean level: darker pixels hold more noise than signal, and are faded out
 SMOOTH_DEGREE = 4  # follows an uneven beam, and cannot follow a particle's fringes
@@ -27,10 +29,15 @@ def smooth_background(pixels: np.ndarray) -> np.ndarray:
 class Flattener:
     """Divides frames by a background, whatever the lamp's level."""
 
-    def __init__(self, background: np.ndarray, backend: Backend) -> None:
-        relative = np.nan_to_num(background, posinf=0, neginf=0)
+    def __init__(self, background: np.ndarray, backend: Backend, calibration: Calibration | None = None) -> None:
+        dark = dark_frame(calibration)
+        relative = np.nan_to_num(background, posinf=0, neginf=0) - dark
         relative = relative / relative.mean()
         lit = (relative / DARK).clip(0, 1) ** 2
+        if calibration and calibration.bad_pixels:
+            lit[calibration.image("bad_pixels") == 1] = 0
+        self._dark = backend.upload(dark) if isinstance(dark, np.ndarray) else None
+        self._unlit = DARK * float(np.mean(dark))  # the dark level drifts, so less light than this is none
         self._xp = backend.xp
         self._gain, self._fill = backend.upload(lit / relative.clip(1e-6, None)), backend.upload(1 - lit)
 
@@ -39,8 +46,12 @@ class Flattener:
         frame = self._xp.asarray(pixels).astype(np.float32)
         if pixels.dtype.kind == "f":
             frame[~self._xp.isfinite(frame)] = 0
+        if frame.min() == frame.max():
+            return None
+        if self._dark is not None:
+            frame -= self._dark
         level = float(frame.mean())
-        if level <= 0 or frame.min() == frame.max():
+        if level <= self._unlit:
             return None
         frame *= self._gain
         frame /= level

@@ -11,6 +11,7 @@ from ...rig import PARTICLE, VELOCITY, Detections, Frame, HoloflowError, Rig, ve
 from . import trust
 from .averaging import FEWEST_FRAMES, MOST_FRAMES, static_pattern
 from .background import Flattener, Leftover, smooth_background
+from .calibrated import check_frame, dark_frame, filled_in, straighten
 from .crowding import Witness, is_crowded
 from .fit import fit_frame
 from .following import Follower
@@ -40,14 +41,20 @@ class Localiser:
         device: str = "auto",
     ) -> None:
         self._backend = choose_backend(device)
-        self.rig = self._declared = rig
+        self.rig = self._declared = rig = filled_in(rig)
         self._fit = fit
         first = preview[0]
         self._shape = first.pixels.shape
         check_size(rig, self._shape)
+        self.background_kind = "given"
+        if rig.calibration:
+            check_frame(rig.calibration, first.pixels)
+            if background is None:
+                background, self.background_kind = rig.calibration.image("background"), "calibration"
+        self._dark = dark_frame(rig.calibration)
         if background is not None:
             self._check_shape(background, "The background")
-            if not np.nan_to_num(background).mean() > 0:
+            if not np.nan_to_num(background).mean() > np.mean(self._dark):
                 raise HoloflowError("The background is black: it must show the lit, empty cell")
         self._network = choose_runtime(self._backend)
         self.device = f"{self._backend.name} with {self._network.name}"
@@ -56,8 +63,11 @@ class Localiser:
         self._instrument: Instrument | None = None
         self._frames, self._next_estimate = 0, 1
 
-        self.background_kind = "smooth" if background is None else "given"
-        self._use_background(smooth_background(first.pixels) if background is None else background)
+        if background is None:
+            self.background_kind = "smooth"
+            self._use_background(smooth_background(first.pixels - self._dark) + self._dark)
+        else:
+            self._use_background(background)
         flat = self._flat(first)
         estimate = Estimate(rig) if flat is None else calibrate(rig, flat, self._backend)
         if background is None and len(preview) >= FEWEST_FRAMES and estimate.explained < CLEAN_SHARE:
@@ -90,12 +100,14 @@ class Localiser:
             expected = self._follower.expected(time)
         if self._fit:
             fit = fit_frame(instrument, empty, expected, self._network)
-            if self.background_kind != "given":
+            if self.background_kind != "given":  # even the calibration's may have aged
                 self._leftover.learn(fit.unexplained)
         with self.stopwatch("report" if self._fit else "network"):
             found = judge(instrument, fit) if self._fit else judge_network(instrument, empty, self._network)
         with self.stopwatch("track"):
             rows = self._follower.update(time, found)
+        if self.rig.calibration:
+            straighten(rows, self.rig.calibration)
 
         crowded = is_crowded(instrument, fit)
         confidence = found.confidence * sampling.in_view(found.xyz_um)
@@ -131,14 +143,14 @@ class Localiser:
 
     def _use_background(self, background: np.ndarray) -> None:
         self.background = background.astype(np.float32)
-        self._flatten = Flattener(self.background, self._backend)
+        self._flatten = Flattener(self.background, self._backend, self.rig.calibration)
 
     def _try_average(self, preview: Sequence[Frame]) -> Estimate | None:
         picks = np.unique(np.linspace(0, len(preview) - 1, MOST_FRAMES, dtype=int)).tolist()
         flats = [self._backend.download(flat) for pick in picks if (flat := self._flat(preview[pick])) is not None]
         if not (average := static_pattern(self._declared, flats, self._backend, self._network)):
             return None
-        self._use_background(self.background * average[0])
+        self._use_background((self.background - self._dark) * average[0] + self._dark)
         self.background_kind = "temporal"
         return average[1]
 

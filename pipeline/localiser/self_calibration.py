@@ -39,7 +39,7 @@ class Estimate:
 
 def calibrate(rig: Rig, flat: Array, backend: Backend) -> Estimate:
     """The rig that fits a frame that has been divided by its background."""
-    for window in _windows(rig, flat):
+    for window in busiest_windows(rig, flat):
         if mean := _first_look(rig, window, backend):
             return _converge(rig, window, backend, mean)
     return Estimate(rig)
@@ -101,7 +101,7 @@ def _converge(rig: Rig, flat: Array, backend: Backend, first_look: MeanParticle)
     return estimate
 
 
-def _windows(rig: Rig, flat: Array) -> list[Array]:
+def busiest_windows(rig: Rig, flat: Array) -> list[Array]:
     """Parts that cover the frame, the busiest first."""
     side = round(WINDOW_SPOTS * Sampling.of(rig, flat.shape).resolution_um / rig.pixel_um)
     starts = (np.linspace(0, max(n - side, 0), math.ceil(n / side), dtype=int) for n in flat.shape)
@@ -133,16 +133,21 @@ def _first_look(rig: Rig, flat: Array, backend: Backend) -> MeanParticle | None:
 
 
 def _measure_typical(instrument: Instrument, fit: Fit) -> MeanParticle | None:
+    particles = typical_particles(instrument, fit)
+    return measure(instrument, fit, particles) if len(particles) else None
+
+
+def typical_particles(instrument: Instrument, fit: Fit) -> Scatterers:
     """Leave out clumps and specks."""
     particles = fit.particles[instrument.sampling.in_view(fit.particles.xyz_um)]
     snr = instrument.refiner.uncertainty(fit, particles)[0]
     particles = particles[snr > CLEAR_SNR]
     if len(particles) < 5 and not (snr > 1.25 * CLEAR_SNR).any():  # noise may get one or two that far
-        return None
+        return Scatterers.none()
     size = abs(particles.amplitude)
     # Weighing by size, not power, keeps one bright clump from counting as typical.
     typical = np.quantile(size, 0.5, weights=size, method="inverted_cdf")
-    return measure(instrument, fit, particles[(size > typical / 3) & (size < 2.5 * typical)])
+    return particles[(size > typical / 3) & (size < 2.5 * typical)]
 
 
 def _amend(rig: Rig, mean: MeanParticle) -> Rig:

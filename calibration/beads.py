@@ -1,0 +1,180 @@
+"""The particle and the pupil's aberrations: fit the frames, correct the model from what is left, and fit again."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from ..models import choose_runtime
+from ..optics import CPU, Light, Scatterers
+from ..pipeline.localiser import Instrument, Localiser
+from ..pipeline.localiser.background import Flattener
+from ..pipeline.localiser.crowding import is_crowded
+from ..pipeline.localiser.fit import fit_frame
+from ..pipeline.localiser.mean_particle import MeanParticle, measure, nearest_sphere
+from ..pipeline.localiser.refine import Fit
+from ..pipeline.localiser.self_calibration import FEW_PARTICLES, busiest_windows, typical_particles
+from ..rig import Measured, Particle, Rig
+from ..rig.calibration import PUPIL_MODES
+from . import panels
+from .finding import Finding, UndeterminedError
+from .pupil import pupil_equations, pupil_step_rad
+from .shots import Frames
+
+NAMES = ("diameter_um", "index", "spherical_aberration_rad", *PUPIL_MODES)
+MOST_FRAMES, ENOUGH_BEADS = 6, 400
+MOST_PASSES = 8
+GROUPS = 8
+SIZE_REACH = 1.5  # the factor by which one pass may change the diameter
+# What simulations show the model itself to be out by, however many beads there are.
+DIAMETER_FLOOR, CONTRAST_FLOOR, SPHERICAL_FLOOR_RAD, MODE_FLOOR_RAD = 0.01, 0.02, 0.1, 0.02
+FEW_BEADS_FLOOR = 5  # times those, where the beads are too few to compare with each other
+WORST_MISFIT = 0.25
+WORST_DIAMETER_SHARE, WORST_PHASE_RAD = 0.15, 1.0  # a larger error than these determines nothing
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The typical beads of one frame."""
+
+    instrument: Instrument
+    fit: Fit
+    beads: Scatterers
+
+
+@dataclass(frozen=True)
+class Pass:
+    """What fitting the frames with one rig has shown."""
+
+    rig: Rig
+    sightings: list[Sighting]
+    many: bool  # whether there are different beads enough to tell the pupil's phase from their own
+    mean: MeanParticle
+    values: np.ndarray  # better than the rig's, in the order of `NAMES`
+    misfit: float
+
+    @classmethod
+    def over(cls, rig: Rig, flats: list[np.ndarray]) -> Self:
+        sightings = _sight(rig, flats)
+        xy_um = np.concatenate([each.beads.xyz_um[:, :2] for each in sightings])
+        many = len(np.unique(np.rint(xy_um / (8 * rig.pixel_um)), axis=0)) >= FEW_PARTICLES
+        group = _gather(sightings, (-math.inf, math.inf))
+        return cls(rig, sightings, many, group[0], *_solve(rig, [group], many))
+
+    @property
+    def change(self) -> np.ndarray:
+        return abs(self.values - _values_of(self.rig))
+
+    @property
+    def floors(self) -> np.ndarray:
+        contrast = abs(self.values[1] - self.rig.sample.medium_index)
+        modes_rad = [MODE_FLOOR_RAD] * len(PUPIL_MODES)
+        return np.array([DIAMETER_FLOOR * self.values[0], CONTRAST_FLOOR * contrast, SPHERICAL_FLOOR_RAD, *modes_rad])
+
+    def errors(self) -> np.ndarray:
+        scatter = _jackknife(self.rig, self.sightings) if self.many else FEW_BEADS_FLOOR * self.floors
+        return np.linalg.norm([self.floors, scatter, self.change], axis=0)
+
+
+def measure_beads(rig: Rig, frames: Frames) -> Finding:
+    picks = [frames[int(pick)] for pick in np.unique(np.linspace(0, len(frames) - 1, MOST_FRAMES, dtype=int))]
+    localiser = Localiser(rig, frames, device="cpu")
+    flatten = Flattener(localiser.background, CPU, rig.calibration)
+    flats = [busiest_windows(rig, flat)[0] for frame in picks if (flat := flatten(frame.pixels)) is not None]
+    last = Pass.over(localiser.rig, flats)
+    for _ in range(MOST_PASSES):
+        if (last.change <= last.floors).all():
+            break
+        last = Pass.over(_with_values(last.rig, last.values), flats)
+    if last.misfit > WORST_MISFIT:
+        raise UndeterminedError(f"no sphere matches these particles (the best leaves {last.misfit:.0%} of their light)")
+    return _finding(last)
+
+
+def _finding(last: Pass) -> Finding:
+    values, errors, rig = last.values, last.errors(), _with_values(last.rig, last.values)
+    measured = {name: Measured(*pair) for name, *pair in zip(NAMES, values.tolist(), errors.tolist(), strict=True)}
+    title = f"Mean of {last.mean.count} sightings, and the sphere"
+    finding = Finding({}, {title: partial(panels.spectrum, mean=last.mean, rig=rig)})
+    if errors[0] < WORST_DIAMETER_SHARE * values[0]:
+        finding.values.update({name: measured[name] for name in NAMES[:2]})
+    else:
+        finding.notes.append("Not determined: the diameter and index, as the beads are too small or too unlike.")
+    if last.many and errors[2:].max() < WORST_PHASE_RAD:
+        finding.values.update({name: measured[name] for name in NAMES[2:]})
+        finding.panels["Pupil phase (rad)"] = partial(panels.pupil, light=Light.of(rig))
+    else:
+        finding.notes.append(f"Not determined: the aberrations, as they take {FEW_PARTICLES} clear beads of one kind.")
+    return finding
+
+
+def _sight(rig: Rig, flats: list[np.ndarray]) -> list[Sighting]:
+    sightings: list[Sighting] = []
+    if rig.particle and flats:
+        instrument, network = Instrument(rig, flats[0].shape, CPU), choose_runtime(CPU)
+        for flat in flats:
+            fit = fit_frame(instrument, instrument.refiner.evaluate(instrument.hologram(flat)), network=network)
+            if not is_crowded(instrument, fit) and len(beads := typical_particles(instrument, fit)):
+                sightings.append(Sighting(instrument, fit, beads))
+            if sum(len(each.beads) for each in sightings) > ENOUGH_BEADS:
+                break
+    if not sightings:
+        raise UndeterminedError("no bead stands out in the frames; the sample is empty, too faint or too dense")
+    return sightings
+
+
+def _gather(sightings: list[Sighting], depths_um: tuple[float, float]) -> tuple[MeanParticle, np.ndarray]:
+    """The mean particle and the pupil's equations, for the beads within these depths."""
+    means, equations = [], []
+    for each in sightings:
+        z_um = each.beads.xyz_um[:, 2]
+        if len(beads := each.beads[(z_um >= depths_um[0]) & (z_um < depths_um[1])]):
+            means.append(measure(each.instrument, each.fit, beads))
+            equations.append(pupil_equations(each.instrument, each.fit, beads))
+    return _pool(means), np.concatenate(equations)
+
+
+def _pool(means: list[MeanParticle]) -> MeanParticle:
+    weights = np.sum([mean.weights for mean in means], axis=0)
+    form = np.sum([mean.form * mean.weights for mean in means], axis=0) / np.where(weights > 0, weights, 1)
+    return replace(means[0], form=form, weights=weights, count=sum(mean.count for mean in means))
+
+
+def _solve(rig: Rig, groups: list[tuple[MeanParticle, np.ndarray]], many: bool) -> tuple[np.ndarray, float]:
+    """Better values than the rig's, in the order of `NAMES`, and the share of the mean particle that they leave."""
+    mean, values = _pool([mean for mean, _ in groups]), _values_of(rig)
+    spots = float(values[0]) / mean.sampling.resolution_um
+    sphere = nearest_sphere(mean, None, None if many else float(values[2]), (spots / SIZE_REACH, spots * SIZE_REACH))
+    modes_rad = values[3:] + many * pupil_step_rad(np.concatenate([equations for _, equations in groups]))
+    particle = sphere.particle
+    return np.array([particle.diameter_um, particle.index, sphere.spherical_rad, *modes_rad]), sphere.misfit
+
+
+def _jackknife(rig: Rig, sightings: list[Sighting]) -> np.ndarray:
+    """Standard errors, from leaving out each layer in turn. A bead seen in several frames stays in one layer."""
+    z_um = np.concatenate([each.beads.xyz_um[:, 2] for each in sightings])
+    floors_um = np.unique(np.quantile(z_um, np.arange(GROUPS) / GROUPS, method="lower")).tolist()
+    groups = [_gather(sightings, layer) for layer in zip(floors_um, [*floors_um[1:], math.inf], strict=True)]
+    trials = [_solve(rig, groups[:out] + groups[out + 1 :], many=True)[0] for out in range(len(groups))]
+    return np.std(trials, axis=0) * math.sqrt(len(groups) - 1)
+
+
+def _values_of(rig: Rig) -> np.ndarray:
+    assert rig.particle
+    light = Light.of(rig)
+    return np.array([rig.particle.diameter_um, rig.particle.index, light.spherical_rad, *light.modes_rad])
+
+
+def _with_values(rig: Rig, values: np.ndarray) -> Rig:
+    assert rig.calibration
+    diameter_um, index, spherical_rad, *modes_rad = values.tolist()
+    modes = {name: Measured(value, 0) for name, value in zip(PUPIL_MODES, modes_rad, strict=True)}
+    return rig.model_copy(
+        update={
+            "particle": Particle(diameter_um=diameter_um, index=index),
+            "optics": rig.optics.model_copy(update={"spherical_aberration_rad": spherical_rad}),
+            "calibration": rig.calibration.model_copy(update=modes),
+        }
+    )

@@ -1,0 +1,60 @@
+"""Leading the user through the steps at a camera."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from ..acquisition.sources import CameraKind, open_camera
+from ..rig import Event, Frame, HoloflowError, Rig, has_picture
+from .bench import Bench
+from .shots import Known, Shots, Stage
+
+FRAMES = 16  # of each step
+STEPS = {  # what to do, and the length to ask for
+    "dark": ("Block the beam.", ""),
+    "background": ("Unblock the beam, and fill the cell with clean medium.", ""),
+    "sample": ("Fill the cell with a dilute, stirred suspension of beads of one kind.", ""),
+    "grid": ("Put a grid or a ruling in focus.", "Its period"),
+    "stuck": ("Put in beads that are stuck to a wall, within the rig file's depths. Note the stage's position.", ""),
+    "sideways": ("From that position, move the stage sideways by about a third of the view.", "The move"),
+    "axial": ("From that position, move the stage along the axis alone, keeping within those depths.", "The move"),
+}
+
+
+def film_steps(
+    rig: Rig,
+    kind: CameraKind,
+    producer: Path | None,
+    stage: Stage,
+    confirm: Callable[[str], bool],
+    ask_um: Callable[[str], float],
+) -> tuple[Rig, Shots]:
+    """The shots that the user agrees to, and the rig with the camera's own serial number and region in it."""
+    rig = rig.model_copy(update={"camera": rig.camera.model_copy(update={"trigger": None}), "calibration": None})
+    with closing(open_camera(kind, rig, producer)) as camera:  # a missing camera is better found before the first step
+        own = {key: camera.settings.get(key) for key in ("serial", "region")}
+    bench = Bench(rig, stage) if kind == "simulated" else None
+    shots: dict[str, Any] = {}
+    for step, (instruction, question) in STEPS.items():
+        if (step in ("sideways", "axial") and "stuck" not in shots) or not confirm(instruction):
+            continue
+        length_um = 0.0
+        while question and not length_um:
+            length_um = ask_um(question)
+        frames = bench.film(step, FRAMES, length_um) if bench else _film(rig, kind, producer)
+        shots[step] = Known(frames, length_um) if question else frames
+    return rig.model_copy(update={"camera": rig.camera.model_copy(update=own)}), Shots(**shots)
+
+
+def _film(rig: Rig, kind: CameraKind, producer: Path | None) -> list[Frame]:
+    """The camera is opened afresh, so that it holds no frames from while the user was at work."""
+    frames: list[Frame] = []
+    with closing(open_camera(kind, rig, producer)) as camera:
+        while len(frames) < FRAMES:
+            for record in camera.take():
+                if isinstance(record, Event) and record.kind == "warning":
+                    raise HoloflowError(f"The calibration has stopped. {record.text.partition('. ')[0]}")
+                if isinstance(record, Frame) and has_picture(record):
+                    frames.append(record)
+    return frames

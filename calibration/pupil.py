@@ -1,0 +1,43 @@
+"""Astigmatism and coma, from the part of a fit's residual that moves with the particles."""
+
+import numpy as np
+
+from ..optics import Scatterers
+from ..optics.forward import PATCH
+from ..optics.light import plane_waves
+from ..pipeline.localiser import Instrument
+from ..pipeline.localiser.refine import Fit
+
+OWN = 4  # a particle's own phase, x, y and z come first among the unknowns, and then the pupil's modes
+
+
+def pupil_equations(instrument: Instrument, fit: Fit, particles: Scatterers) -> np.ndarray:
+    """Each particle's normal equations for a change in the pupil's modes, as (n, 4, 4 + 1) with the right side last.
+
+    The particle is free to move meanwhile: coma looks much like a shift, and in half a cone astigmatism like defocus.
+    """
+    model, sampling = instrument.model, instrument.sampling
+
+    def phases(shape: tuple[int, ...]) -> np.ndarray:
+        ky, kx = plane_waves(shape, sampling.pitch_um)
+        own = [np.ones(shape), kx, ky, sampling.light.lag(np.hypot(ky, kx))]
+        return np.array([*own, *sampling.light.pupil_modes(ky, kx)], np.float32)
+
+    patches = model.patches(particles)
+    overlaps = [model.correlate(patches, 2 * fit.whitened * phase)[:, 0] for phase in phases(sampling.cell)]
+    slope = (np.column_stack(overlaps) * particles.amplitude.conj()[:, None]).imag
+
+    density = np.append(abs(model.ring_form) ** 2 * fit.noise.weights, 0)[sampling.rings((PATCH, PATCH))]
+    rays = phases((PATCH, PATCH))
+    products = rays[:, None] * rays * (density * fit.information / density.sum())
+    down, across = (model.seen(particles, axis) * abs(particles.amplitude)[:, None] for axis in (0, 1))
+    curvature = np.einsum("ny,ijyx,nx->nij", down, products, across, optimize=True)
+
+    equations = np.concatenate([curvature, slope[:, :, None]], axis=2)
+    absorbed = np.linalg.pinv(curvature[:, :OWN, :OWN], hermitian=True) @ equations[:, :OWN, OWN:]
+    return equations[:, OWN:, OWN:] - curvature[:, OWN:, :OWN] @ absorbed
+
+
+def pupil_step_rad(equations: np.ndarray) -> np.ndarray:
+    total = equations.sum(axis=0)
+    return np.linalg.lstsq(total[:, :-1], total[:, -1])[0]
