@@ -48,8 +48,8 @@ class Film(Sequence[Frame]):
             self._name = lambda position: str(images[position])
             self._take(frame_numbers(images), lambda position: read_image(images[position]))
         elif path.suffix.lower() in SUFFIXES:
-            self.recording = opened.enter_context(Recording(path))
-            self.numbers, self._read = self.recording.frames.numbers, self.recording.frames.__getitem__
+            self.recording = recording = opened.enter_context(Recording(path))
+            self.numbers, self._read = recording.frames.numbers, recording.frames.__getitem__
         else:
             stack = open_stack(path, opened)
             self._take(range(stack.length), stack.read)

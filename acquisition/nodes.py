@@ -56,8 +56,8 @@ class Nodes(ABC):
         if (kept := self.read(name, type(value))) != value:
             raise HoloflowError(f"The camera kept {name} at {kept} when set to {value}")
 
-    def set_where_present(self, names: tuple[str, ...], value: bool | str) -> None:
-        for name in filter(self.is_readable, names):
+    def set_where_possible(self, names: tuple[str, ...], value: bool | str) -> None:
+        for name in filter(self.is_writable, names):
             self.set(name, value)
 
     def require_writable(self, name: str) -> None:
@@ -67,13 +67,16 @@ class Nodes(ABC):
 
 def configure(nodes: Nodes, settings: Camera) -> dict[str, Any]:
     """Linear pixels, and the settings as read back. What `settings` omits stays as the camera has it."""
-    nodes.set_where_present(("TriggerMode",), "Off")
+    nodes.set_where_possible(("TriggerMode",), "Off")
     nodes.set("AcquisitionMode", "Continuous")
     formats = [each for each in FORMATS if nodes.has_entry("PixelFormat", each)] or FORMATS
     present = nodes.read("PixelFormat", str)
     nodes.set("PixelFormat", settings.pixel_format or (present if present in formats else formats[0]))
-    nodes.set_where_present(AUTOMATICS, "Off")
-    nodes.set_where_present(ENHANCEMENTS, False)
+    nodes.set_where_possible(AUTOMATICS, "Off")
+    nodes.set_where_possible(ENHANCEMENTS, False)
+    for name, value in (("ExposureAuto", "Off"), ("GainAuto", "Off"), ("GammaEnable", False), ("GammaEnabled", False)):
+        if nodes.is_readable(name):  # the others have no effect while they are locked, but these do
+            nodes.set(name, value)
     if nodes.is_writable("Gamma"):  # some makers have no switch for it
         nodes.write("Gamma", 1.0)
     if settings.region:
@@ -81,15 +84,15 @@ def configure(nodes: Nodes, settings: Camera) -> dict[str, Any]:
 
     rate_hz = None if settings.trigger else settings.frame_rate_hz
     if rate_hz or settings.trigger:  # or the old rate would cap the new exposure, or the triggers
-        nodes.set_where_present(RATE_SWITCHES, False)
+        nodes.set_where_possible(RATE_SWITCHES, False)
     _set_quantity(nodes, "exposure_s", settings.exposure_s)
     _set_quantity(nodes, "gain_db", settings.gain_db)
     if rate_hz:
-        nodes.set_where_present(RATE_SWITCHES, True)
-        nodes.set_where_present(("AcquisitionFrameRateAuto",), "Off")
+        nodes.set_where_possible(RATE_SWITCHES, True)
+        nodes.set_where_possible(("AcquisitionFrameRateAuto",), "Off")
         _set_quantity(nodes, "frame_rate_hz", rate_hz)
     if settings.trigger:
-        nodes.set_where_present(("TriggerSelector",), "FrameStart")
+        nodes.set_where_possible(("TriggerSelector",), "FrameStart")
         nodes.set("TriggerSource", settings.trigger)
         nodes.set("TriggerMode", "On")
     return _read_back(nodes) | {"trigger": settings.trigger}

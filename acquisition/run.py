@@ -8,18 +8,21 @@ from ..rig.protocol import Attach
 from ..rig.sockets import TICK_S
 from .feed import Feed
 
+WARNING_PERIOD_S = 10
+
 
 class Run:
     def __init__(self, terms: Attach, lockstep_frames: float) -> None:
         """The first `lockstep_frames` frames each wait until the localiser has dealt with the one before."""
         self.terms, self._lockstep_frames = terms, lockstep_frames
         self.localiser, self.recorder, self.news = Feed(), Feed(), Feed()
-        self.captured = self.lost = self.offered = 0
+        self.captured = self.lost = self.offered = self.first_epoch = 0
         self.stored: Stored | None = None
         self.heard_s = time.monotonic()
         self.must_stop = self.is_closed = False
         self._continuity = Continuity()
         self._overflow: Gap | None = None
+        self._warn_at_s = self.heard_s
 
     @property
     def is_drained(self) -> bool:
@@ -39,6 +42,7 @@ class Run:
     def put(self, record: Record) -> None:
         for each in [] if self.is_closed else self._continuity.follow(record):
             if isinstance(each, Shot):
+                self.first_epoch = self.first_epoch if self.offered else each.epoch
                 self.captured += 1
             elif isinstance(each, Gap):
                 self.captured, self.lost = self.captured + each.count, self.lost + each.count * each.is_loss
@@ -64,7 +68,8 @@ class Run:
     def _record(self, record: Record) -> None:
         """A camera cannot wait, so with the backlog full only the frame's number is kept."""
         if isinstance(record, Shot) and not self._has_room() and self.offered > self._lockstep_frames:
-            if not self._overflow:
+            if time.monotonic() >= self._warn_at_s:
+                self._warn_at_s = time.monotonic() + WARNING_PERIOD_S
                 self.news.put(Event(record.number, "warning", "Frames are being lost: the disk is too slow"))
             gap = self._overflow or Gap(record.number, 0, "slow disk")
             self._overflow, self.lost = replace(gap, count=gap.count + 1), self.lost + 1

@@ -137,11 +137,11 @@ class Station:
                 self._send(Event(self._frame, "note", text))
             case TakeBackground(frames) if not is_replay:
                 self._backdrop.begin(frames)
-            case Seek() | Step() if is_replay and is_recorded and command != Step(1):
-                raise HoloflowError("A replay that is being recorded can only go on, a frame at a time")
+            case Seek() | Step() if is_replay and is_recorded:
+                raise HoloflowError("A replay that is being recorded can only be paused and played")
             case _:
                 self._source.obey(command)
-                if run and isinstance(command, Seek | Step) and not is_recorded:
+                if run and isinstance(command, Seek | Step):
                     run.jump()
 
     def _feed_localiser(self, *request: Record) -> list[Record]:
@@ -174,6 +174,7 @@ class Station:
             lost=run.lost,
             offered=run.offered,
             frame=self._frame,
+            first_epoch=run.first_epoch,
             camera_hz=self._rate.hz,
             settings=self._source.settings,
             stored=run.stored,

@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from ..rig import Detections, HoloflowError, Record, Setup
+from .terminal import warn
 
 if TYPE_CHECKING:
     from ..pipeline.flow.products import FlowAnalysis
@@ -18,6 +19,13 @@ class FlowSummary:
         self._frame = -1
 
     def take(self, record: Record) -> None:
+        try:
+            self._take(record)
+        except Exception as error:  # no summary is worth ending an experiment for
+            self._analysis = None
+            warn(f"The run goes on without its summary of the flow: {error!r}")
+
+    def _take(self, record: Record) -> None:
         if isinstance(record, Setup) and record.background.shape != self._shape:
             from ..pipeline.flow.products import FlowAnalysis, view_um  # slow to import
 

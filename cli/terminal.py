@@ -12,7 +12,6 @@ from ..pipeline.notes import Notes
 from ..rig import Detections, Event, Record, Setup, Status
 
 LOG_PERIOD_S = 5  # between lines of progress, where there is no terminal to draw a bar on
-RATE_FRAMES = 10  # enough to know the camera's rate, and so how long the disk will last
 
 
 def duration(time_s: float) -> str:
@@ -73,13 +72,12 @@ class Terminal:
         return record
 
     def _tell_recording(self, status: Status) -> None:
-        if not status.stored or (status.stored.recording and (status.offered < RATE_FRAMES or not status.disk_left_s)):
+        if not (status.stored and status.disk_left_s):
             return
         line = f"Recording to {status.stored.file}" if status.stored.recording else "Not recording"
         if line != self._recording_shown:
             self._recording_shown = line
-            lasts = f". The disk will last about {duration(status.disk_left_s or 0)}." * status.stored.recording
-            print(line + lasts, flush=True)
+            print(f"{line}. The disk will last about {duration(status.disk_left_s)}.", flush=True)
 
     def _redraw(self) -> None:
         line = f"{self._line}; {self.status}" if self.status else self._line

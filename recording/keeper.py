@@ -41,7 +41,7 @@ class Keeper:
     @property
     def stored(self) -> Stored:
         frame_bytes = ENTRY_BYTES + self._particle_bytes + self._pixel_bytes / (self._storage.every or math.inf)
-        room_frames = int(self._log.room_bytes / frame_bytes)
+        room_frames = int(self._log.room_bytes / frame_bytes) if self._seen else 0
         return Stored(self._stored, self._seen - self._stored, self._is_recording, self._log.file, room_frames)
 
     def take(self, record: Record) -> None:

@@ -67,7 +67,8 @@ class Log:
 
     @property
     def file(self) -> str:
-        return part_path(self._path, self._parts).name if self._parts else ""
+        """The one that the next frame goes to."""
+        return part_path(self._path, self._parts + (not self._writer)).name
 
     def write(self, record: Logged) -> None:
         if isinstance(record, Shot):

@@ -36,7 +36,7 @@ class Part:
         self.rig = Rig.from_toml(file.attrs["rig"], origin=f"the rig in {self.path}")
         self.metadata: dict[str, str] = dict(json.loads(file.attrs["metadata"]))
         self.is_closed = not file.swmr_mode
-        # A frame's entry comes after the gaps before it, so reading the frames first leaves no frame unaccounted for.
+        # Before the arrays are opened, so that they are at least as new as their indexes.
         indexes = {ledger: file[ledger]["index"][:] for ledger in ARRAYS}
         self.entries = {name: index[np.logical_and.accumulate(index["valid"] == 1)] for name, index in indexes.items()}
         self.shape: tuple[int, int] = file["frames/pixels"].shape[1:]

@@ -33,7 +33,7 @@ class Stored:
     left_out: int = 0  # by the user's choice
     recording: bool = False
     file: str = ""
-    room_frames: int = 0  # how many more the disk will take
+    room_frames: int = 0  # how many more the disk will take; 0 until a frame has shown their size
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Status:
     lost: int = 0
     offered: int = 0  # to the localiser
     frame: int = 0  # the newest frame's number
+    first_epoch: int = 0  # of this run, to which a given background belongs
     camera_hz: float = 0.0
     settings: dict[str, Any] = field(default_factory=dict)  # of the camera as read back, or of the replay
     stored: Stored | None = None
@@ -65,7 +66,9 @@ class Status:
 
     @property
     def disk_left_s(self) -> float | None:
-        return self.stored.room_frames / self.camera_hz if self.stored and self.stored.file and self.camera_hz else None
+        """How long recording could go on. Only a camera that runs free knows its rate beforehand."""
+        rate_hz = (not self.settings.get("trigger") and self.settings.get("frame_rate_hz")) or self.camera_hz
+        return self.stored.room_frames / rate_hz if self.stored and self.stored.room_frames and rate_hz else None
 
     def __str__(self) -> str:
         camera = self.state if self.state in ("paused", "disconnected", "silent") else f"{self.camera_hz:.1f}/s"

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from ...recording import Recording
-from ...rig import PARTICLE, Detections, Record, Shot, Status
+from ...rig import PARTICLE, Detections, HoloflowError, Record, Shot, Status
 from ...rig.lifeline import Lifeline, run_stage
 from ...rig.protocol import FetchBackground, Next
 from ...rig.sockets import RESEND_S, Client
@@ -54,17 +54,18 @@ def serve(lifeline: Lifeline) -> None:
 
 def _live_scene(run: Run, camera: Client, shot: Shot) -> Scene:
     """The camera's present exposure, and the background that was taken or given for the shot's epoch, if any."""
-    rig, background = run.plan.rig, None
-    if run.plan.background and shot.epoch == 0:
+    status, *taken = camera.ask(FetchBackground(), give_up=lambda waited_s: waited_s > RESEND_S) or [None]
+    if not isinstance(status, Status):
+        raise HoloflowError("The camera does not answer the localiser")
+    rig, given = run.plan.rig, run.plan.background
+    exposure = {"exposure_s": status.settings.get("exposure_s", rig.camera.exposure_s)}
+    rig = rig.model_copy(update={"camera": rig.camera.model_copy(update=exposure)})
+    if given and shot.epoch == status.first_epoch:
         from ...acquisition.film import mean_frame
 
-        background = mean_frame(run.plan.background)
-    for record in camera.ask(FetchBackground(), give_up=lambda waited_s: waited_s > RESEND_S) or []:
-        if isinstance(record, Status) and (exposure_s := record.settings.get("exposure_s")):
-            rig = rig.model_copy(update={"camera": rig.camera.model_copy(update={"exposure_s": exposure_s})})
-        elif isinstance(record, Shot) and record.epoch == shot.epoch:
-            background = record.pixels
-    return Scene(rig, [shot], background)
+        return Scene(rig, [shot], mean_frame(given))
+    means = (each.pixels for each in taken if isinstance(each, Shot) and each.epoch == shot.epoch)
+    return Scene(rig, [shot], next(means, None))
 
 
 def _stored(frames: Iterable[Record], recording: Recording) -> Iterator[Record]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from .process import Process
 
 LONGEST_PAUSE_S = 60  # before a restart; a stage that has lasted this long is restarted at once
+STARTING_PATIENCES = 10  # a start has several long steps, each of which may take nearly the whole patience
 
 
 class Revived:
@@ -47,7 +48,7 @@ class Revived:
 
     def _hang(self, now_s: float) -> str:
         failure = f"The {self.process.name} showed no sign of life for {self._patience_s:g} s"
-        if now_s - self._started_s < 2 * self._patience_s:  # it may only need longer than this to get going
+        if now_s - self._started_s < STARTING_PATIENCES * self._patience_s:  # it may only be slow to get going
             self._patience_s *= 2
         return failure
 

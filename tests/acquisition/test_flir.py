@@ -137,6 +137,13 @@ def test_a_change_falls_between_two_frames_and_a_bad_one_is_undone(plug, old_nam
     assert take(driver, 1)[-1].epoch == 1
 
 
+def test_gamma_that_cannot_be_switched_off_is_refused(spin, plug, monkeypatch):
+    allows = spin.Device.allows
+    monkeypatch.setattr(spin.Device, "allows", lambda device, name: name != "GammaEnable" and allows(device, name))
+    with pytest.raises(HoloflowError, match="does not let GammaEnable be set"):
+        plug([])
+
+
 def test_only_incomplete_frames_get_advice(plug):
     assert "usbfs_memory_mb" in take(plug(["incomplete"] * 100)[1], 2, Event)[-1].text
 

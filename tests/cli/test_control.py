@@ -148,13 +148,15 @@ def test_a_camera_on_a_network_serves_one_run_after_another(start, holoflow):
     live.interrupt()
     audit(Path("run.h5"), count)
 
-    live = start(f"{attach} -o next.h5")
+    np.save("empty.npy", np.full((64, 80), 9))
+    live = start(f"{attach} -o next.h5 --background empty.npy")
     count = live.store(3)
     camera.interrupt()
     live.finish()
     audit(Path("next.h5"), count)
     with Recording("next.h5") as run:
-        assert run.events[0].values["exposure_s"] == 0.001
+        assert run.events[0].values["exposure_s"] == run.setups[0].rig.camera.exposure_s == 0.001
+        assert (run.setups[0].epoch, run.setups[0].background_kind) == (1, "given")
 
 
 def test_the_camera_needs_only_numpy_pyzmq_and_pydantic(start):

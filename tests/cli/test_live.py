@@ -62,11 +62,10 @@ def test_a_crashed_or_hung_localiser_is_restarted_and_numbers_its_tracks_on(star
     assert "showed no sign of life" in errors
     with Recording(RUN) as run:
         assert run.account().stored == run.account().captured
-        assert sum("Restarting" in event.text for event in run.events) >= 2
-        last_start = [setup.frame for setup in run.setups][-1]
+        _, *_, last_start = (event.frame for event in run.events if "Restarting" in event.text)
         old, new = (
             {number for found in run.detections.span(*span) for number in found.particles["particle"]}
-            for span in ((0, last_start - 1), (last_start, 10**9))
+            for span in ((0, last_start - 1), (last_start + 1, 10**9))
         )
     assert max(old) < min(new)
 

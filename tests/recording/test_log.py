@@ -143,6 +143,7 @@ def test_it_reads_while_written_and_after_a_kill(tmp_path, small_rig, count):
         count += len(writer.stdout.readlines())
     assert_holds(tmp_path / "run.h5", count)
     with Recording(tmp_path / "run.h5") as run:
+        assert not run.parts[0].is_closed
         recover(run, tmp_path / "copy.h5")
     assert_holds(tmp_path / "copy.h5", count)
     with h5py.File(tmp_path / "copy.h5") as file:  # with no SWMR
