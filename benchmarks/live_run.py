@@ -114,7 +114,7 @@ def command(folder: Path, arguments: str, environment: Mapping[str, str] = {}) -
             cwd=folder,
             env=plain | {"TMPDIR": scratch, **environment},
             text=True,
-            start_new_session=True,
+            process_group=0,  # as a shell starts it
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
         ) as process,

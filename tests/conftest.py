@@ -7,6 +7,7 @@ from importlib import import_module
 import numpy as np
 import psutil
 import pytest
+from live_run import RIG
 
 from holoflow.rig import PARTICLE, Detections, Rig
 
@@ -17,21 +18,7 @@ with suppress(ImportError):
     import_module("PySide6.QtWidgets")
     pytest_plugins = ["pytestqt.plugin"]
 
-SMALL_RIG = """
-[optics]
-wavelength_um = 0.6328
-numerical_aperture = 0.4
-magnification = 10
-[camera]
-pixel_pitch_um = 3.45
-frame_rate_hz = 20
-[sample]
-medium_index = 1.33
-z_min_um = 10
-z_max_um = 50
-[particle]
-diameter_um = 1.0
-index = 1.59
+SMALL_RIG = f"""{RIG}frame_rate_hz = 20
 [simulation]
 rows = 96
 columns = 128

@@ -20,6 +20,7 @@ both_models = pytest.mark.parametrize("old_names", [True, False])
 
 @pytest.fixture
 def spin(monkeypatch):
+    monkeypatch.syspath_prepend(FAKE_PYSPIN)
     fake = SimpleNamespace(**runpy.run_path(str(FAKE_PYSPIN / "PySpin.py")))
     fake.devices.clear()
     monkeypatch.setitem(sys.modules, "PySpin", fake)

@@ -1,127 +1,20 @@
 """A stand-in for Teledyne's PySpin. A breach of the SDK's rules fails an assertion, which no driver code catches.
 
-Its default camera runs in real time, and is unplugged while the file that FAKE_UNPLUGGED names exists.
-Every pixel of a frame is that frame's ID modulo 251.
+Its default camera runs in real time. Every pixel of a frame is that frame's ID modulo 251.
 """
 
-import math
-import os
 import time
 import weakref
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from fake_hardware import Device
 
 
 class SpinnakerException(Exception):
     def __init__(self, errorcode):
         super().__init__(f"Spinnaker: error [{errorcode}]")
         self.errorcode = errorcode
-
-
-SENSOR = {"X": ("Width", 4096), "Y": ("Height", 3000)}
-ENTRIES = {
-    "PixelFormat": ["Mono8", "Mono12p", "Mono16", "BayerRG8"],
-    "TriggerSource": ["Software", "Line0", "Line2"],
-}
-
-
-class Device:
-    """The hardware. `script` is what it sends: "good", "incomplete", "dropped", "unplug", or an error code."""
-
-    def __init__(self, serial, old_names, script=None):
-        self.serial, self.old_names, self.script = serial, old_names, None if script is None else iter(script)
-        self.initialised = self.streaming = self.holds_image = self.unplugged = False
-        self.rate_switch = "AcquisitionFrameRateEnabled" if old_names else "AcquisitionFrameRateEnable"
-        self.power_up(first_id=100)
-
-    def power_up(self, first_id):
-        self.frame_id, self.clock_ns, self.triggers = first_id - 1, 7_000_000_000, 0
-        self.stream = {
-            "StreamBufferHandlingMode": "NewestOnly",
-            "StreamBufferCountMode": "Auto",
-            "StreamBufferCountManual": 10,
-        }
-        self.nodes = {
-            "TriggerMode": "On",
-            "TriggerSelector": "AcquisitionStart",
-            "TriggerSource": "Line0",
-            "TriggerSoftware": None,
-            "AcquisitionMode": "SingleFrame",
-            "PixelFormat": "BayerRG8",
-            "OffsetX": 4000,
-            "OffsetY": 2900,
-            "Width": 80,
-            "Height": 64,
-            "ExposureAuto": "Continuous",
-            "GainAuto": "Continuous",
-            "ExposureTime": 500.0,
-            "Gain": 3.0,
-            "AcquisitionFrameRate": 20.0,
-            "LineStatusAll": 12,
-            "ChunkModeActive": False,
-            "ChunkSelector": "Timestamp",
-            "ChunkEnable": False,
-            self.rate_switch: True,
-        }
-        if self.old_names:
-            self.nodes |= {"GammaEnabled": True, "SharpnessEnabled": True}
-            self.nodes |= {"AcquisitionFrameRateAuto": "Continuous", "pgrExposureCompensationAuto": "Continuous"}
-        else:
-            self.nodes |= {"GammaEnable": True, "LUTEnable": True}
-
-    @property
-    def is_plugged(self):
-        if self.unplugged or Path(os.environ.get("FAKE_UNPLUGGED", "")).is_file():
-            self.power_up(first_id=0)
-            self.initialised = self.streaming = False
-            return False
-        return True
-
-    def allows(self, name):
-        nodes = self.nodes
-        return {
-            "ExposureTime": nodes["ExposureAuto"] == "Off",
-            "Gain": nodes["GainAuto"] == "Off",
-            "AcquisitionFrameRateAuto": nodes[self.rate_switch],
-            "AcquisitionFrameRate": nodes[self.rate_switch] and nodes.get("AcquisitionFrameRateAuto", "Off") == "Off",
-            "StreamBufferCountManual": self.stream["StreamBufferCountMode"] == "Manual" and not self.streaming,
-            "TriggerSource": nodes["TriggerMode"] == "Off",
-            "TriggerSelector": nodes["TriggerMode"] == "Off",
-            "LineStatusAll": False,
-        }.get(name, not self.streaming)
-
-    def limits(self, name):
-        """The least, the most, and the increment."""
-        nodes = self.nodes
-        longest_us = 1e6 / nodes["AcquisitionFrameRate"] if nodes[self.rate_switch] else 3e7
-        limits = {
-            "ExposureTime": (10, longest_us, None),
-            "Gain": (0, 48, None),
-            "AcquisitionFrameRate": (1, min(200, 1e6 / nodes["ExposureTime"]), None),
-            "StreamBufferCountManual": (1, 60, 1),
-        }
-        for axis, (size, whole) in SENSOR.items():
-            limits |= {size: (16, whole - nodes[f"Offset{axis}"], 16), f"Offset{axis}": (0, whole - nodes[size], 4)}
-        return limits[name]
-
-    def entries(self, name):
-        chunks = ["Timestamp", "FrameCounter" if self.old_names else "ExposureEndLineStatusAll"]
-        return (ENTRIES | {"ChunkSelector": chunks}).get(name)
-
-    def next_event(self, timeout_s):
-        if self.script:
-            return next(self.script, -1011)
-        period_s = 1 / self.nodes["AcquisitionFrameRate"]
-        early_s = self.due_s - time.monotonic()
-        if self.nodes["TriggerMode"] == "On":
-            early_s, self.triggers = 0 if self.triggers else math.inf, max(0, self.triggers - 1)
-        time.sleep(min(max(early_s, 0), timeout_s))
-        if early_s > timeout_s:
-            return -1011
-        self.due_s += period_s
-        return "dropped" if -early_s > period_s * self.stream["StreamBufferCountManual"] else "good"
 
 
 devices = [Device("17000001", old_names=True)]
