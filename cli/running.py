@@ -23,8 +23,12 @@ def run(plan: Plan, total: int | None, observe: Callable[[Record], None] = lambd
         print("There is no display, so this runs in the terminal")
         plan = plan.model_copy(update={"monitor": False})
 
-    flow = FlowSummary()
-    with Supervisor(plan) as supervisor, _stop_on_signal(supervisor), Terminal(total, is_live=True) as terminal:
+    with (
+        FlowSummary() as flow,
+        Supervisor(plan) as supervisor,
+        _stop_on_signal(supervisor),
+        Terminal(total, is_live=True) as terminal,
+    ):
         print(f"The run is at {plan.listen or supervisor.run.folder}. Ctrl-C stops.", flush=True)
         for record in supervisor:
             observe(terminal.show(record))

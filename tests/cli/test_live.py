@@ -118,6 +118,17 @@ def test_not_even_a_suspended_stage_outlives_a_killed_supervisor(start):
     audit(RUN, count)
 
 
+def test_a_second_interrupt_does_not_wait_for_the_localiser(start):
+    live = start(f"{RECORD} --patience-s 3600")
+    count = live.store(3)
+    live.stages()["localiser"].suspend()
+    live.process.send_signal(signal.SIGINT)
+    captured = live.until(lambda status: status.state == "ended").captured
+    live.process.send_signal(signal.SIGINT)
+    live.finish(status=130)
+    assert audit(RUN, count).captured == captured
+
+
 def test_a_window_that_cannot_open_is_given_up(start):
     live = start(RECORD, **WITH_A_WINDOW | {"QT_QPA_PLATFORM": "absent"})
     live.until(lambda status: status.stages.get("monitor") == "ended")

@@ -53,6 +53,13 @@ def test_the_background_is_divided_out(window, random_detections, small_rig):
     assert window.hologram.image.max() == 1.5
 
 
+def test_it_follows_a_change_of_region(window, random_detections, small_rig):
+    setup = Setup(0, small_rig, np.full((96, 128), 4, np.float32), "given", True, "CPU", [])
+    show(window, setup, frame(0), random_detections(0, 0))
+    show(window, Frame(1, None, np.ones((32, 64), np.uint16)), random_detections(1, 0))
+    assert window.hologram.mapToParent(10.5, 0.5).x() == pytest.approx(10 * small_rig.pixel_um)
+
+
 def test_particles_are_drawn_only_on_their_own_frame(window, random_detections):
     show(window, frame(1), random_detections(1, 2), frame(2), random_detections(3, 5))
     assert (window.hologram.image.max(), len(window.rings.points())) == (1, 2)
