@@ -20,6 +20,7 @@ from ..rig import Measured, Particle, Rig
 from ..rig.calibration import PUPIL_MODES
 from . import panels
 from .finding import Finding, UndeterminedError
+from .grid import pixel_error_share
 from .pupil import pupil_equations, pupil_step_rad
 from .shots import Frames
 
@@ -29,8 +30,9 @@ MOST_PASSES = 8
 GROUPS = 8
 SIZE_REACH = 1.5  # the factor by which one pass may change the diameter
 # What simulations show the model itself to be out by, however many beads there are.
-DIAMETER_FLOOR, CONTRAST_FLOOR, SPHERICAL_FLOOR_RAD, MODE_FLOOR_RAD = 0.01, 0.02, 0.1, 0.02
-FEW_BEADS_FLOOR = 5  # times those, where the beads are too few to compare with each other
+DIAMETER_FLOOR, SPHERICAL_FLOOR_RAD, MODE_FLOOR_RAD = 0.007, 0.04, 0.01
+AREA_FLOOR = 0.015  # of the diameter, for a bead one resolution across; smaller ones differ little from a point
+FEW_BEADS_SHARE = 0.04  # of the diameter, where the beads are too few to compare with each other
 WORST_MISFIT = 0.25
 WORST_DIAMETER_SHARE, WORST_PHASE_RAD = 0.15, 1.0  # a larger error than these determines nothing
 
@@ -69,13 +71,18 @@ class Pass:
 
     @property
     def floors(self) -> np.ndarray:
-        contrast = abs(self.values[1] - self.rig.sample.medium_index)
-        modes_rad = [MODE_FLOOR_RAD] * len(PUPIL_MODES)
-        return np.array([DIAMETER_FLOOR * self.values[0], CONTRAST_FLOOR * contrast, SPHERICAL_FLOOR_RAD, *modes_rad])
+        spots = self.values[0] / self.mean.sampling.resolution_um
+        phases_rad = [0, 0, SPHERICAL_FLOOR_RAD, *[MODE_FLOOR_RAD] * len(PUPIL_MODES)]
+        return self._resized(math.hypot(DIAMETER_FLOOR, AREA_FLOOR / spots**2)) + phases_rad
 
     def errors(self) -> np.ndarray:
-        scatter = _jackknife(self.rig, self.sightings) if self.many else FEW_BEADS_FLOOR * self.floors
-        return np.linalg.norm([self.floors, scatter, self.change], axis=0)
+        scatter = _jackknife(self.rig, self.sightings) if self.many else self._resized(FEW_BEADS_SHARE)
+        return np.linalg.norm([self.floors, scatter, self.change, self._resized(pixel_error_share(self.rig))], axis=0)
+
+    def _resized(self, share: float) -> np.ndarray:
+        """How the values change with the diameter. The frames hold the volume times the index contrast fixed."""
+        contrast = abs(self.values[1] - self.rig.sample.medium_index)
+        return share * np.array([self.values[0], 3 * contrast, *np.zeros(len(NAMES) - 2)])
 
 
 def measure_beads(rig: Rig, frames: Frames) -> Finding:

@@ -40,6 +40,12 @@ def check_pixel(rig: Rig, pixel_um: float, suspect: str) -> None:
         )
 
 
+def pixel_error_share(rig: Rig) -> float:
+    """The rig file's own pixel size is taken as exact."""
+    measured = rig.calibration and rig.calibration.pixel_um
+    return measured.error / measured.value if measured else 0.0
+
+
 def _fundamental(image: np.ndarray) -> np.ndarray:
     """The (y, x) cycles per pixel of the coarsest strong line in the spectrum."""
     height = abs(np.fft.fft2(_windowed(image)))

@@ -10,6 +10,7 @@ from ..pipeline.localiser import Localiser
 from ..rig import Measured, Rig
 from . import panels
 from .finding import Finding, UndeterminedError
+from .grid import pixel_error_share
 from .shots import Frames
 
 MOST_FRAMES = 32
@@ -28,7 +29,9 @@ def measure_walls(rig: Rig, frames: Frames) -> Finding:
     if len(z_um) < FEWEST_BEADS:
         raise UndeterminedError(f"that takes {FEWEST_BEADS} different beads, and the frames show {len(z_um)}")
 
-    scale, light = rig.calibration.depth_scale or Measured(1, 0), Light.of(rig)
+    # Depths go as the square of the pixel size, unless a stage move has pinned them down.
+    scale, light = rig.calibration.depth_scale or Measured(1, 2 * pixel_error_share(rig)), Light.of(rig)
+    mean_spacing_um = float(np.ptp(z_um)) / len(z_um)
     # Over the band, a little spherical aberration is much the same as a shift in depth.
     shift_um_per_rad = (light.band_k / light.pupil_k) ** 4 / float(light.lag(light.band_k))
     shift_um = shift_um_per_rad * (rig.calibration.spherical_aberration_rad or Measured(0, 0)).error
@@ -39,10 +42,11 @@ def measure_walls(rig: Rig, frames: Frames) -> Finding:
         wall_um = float(inwards[0]) - spacing_um
         if (wall_um - scale.value * limit_um) * spacing_um <= 0:
             notes.append(f"Not determined: the {side} wall, as beads are found up to the end of the depths searched.")
-        elif abs(spacing_um) > SPARSEST * np.ptp(z_um) / len(z_um):
+        elif abs(spacing_um) > SPARSEST * mean_spacing_um:
             notes.append(f"Not determined: the {side} wall, as the beads thin out towards it; stir the sample.")
         else:
-            error_um = math.hypot(spacing_um * math.sqrt(1 + 2 / NEAREST), common_um, wall_um * scale.error)
+            gap_um = max(abs(spacing_um), mean_spacing_um) * math.sqrt(1 + 2 / NEAREST)
+            error_um = math.hypot(gap_um, common_um, wall_um * scale.error)
             values[f"{side}_wall_um"] = Measured(wall_um, error_um)
     panel = partial(panels.depths, z_um=z_um, walls=list(values.values()))
     return Finding(values, {f"Depths of {len(z_um)} beads, and the walls": panel}, notes)

@@ -1,0 +1,24 @@
+import pytest
+from calibration_errors import DECLARED, STAGE, ImperfectRig
+
+from holoflow.calibration import calibrate
+
+
+@pytest.fixture(scope="session")
+def imperfect():
+    return ImperfectRig(seed=0)
+
+
+@pytest.fixture(scope="session")
+def shots(imperfect):
+    return imperfect.shots()
+
+
+@pytest.fixture(scope="session")
+def report(shots):
+    return calibrate(DECLARED, shots, STAGE)
+
+
+@pytest.fixture(scope="session")
+def calibrated(report):
+    return DECLARED.model_copy(update={"calibration": report.calibration})
