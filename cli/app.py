@@ -3,6 +3,7 @@
 import typer
 
 from .analyze import analyze
+from .bench import bench
 from .calibrate import calibrate
 from .compile import compile_engine
 from .control import camera, control, keys
@@ -36,5 +37,6 @@ app.command()(doctor)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(camera)
 app.add_typer(control, name="control")
 app.command()(keys)
+app.command()(bench)
 app.command()(train)
 app.command("compile")(compile_engine)

@@ -10,7 +10,7 @@ from .options import Device
 
 def train(
     output: Annotated[Path, Option("--output", "-o", help="The .safetensors file to write.")],
-    steps: Annotated[int, Option(min=1, help="The shipped weights took the default.")] = 40_000,
+    steps: Annotated[int, Option(min=1, help="The shipped weights took the default.")] = 30_000,
     seed: Annotated[int, Option(min=0)] = 0,
     device: Device = "auto",
 ) -> None:

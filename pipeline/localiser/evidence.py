@@ -20,7 +20,9 @@ MARGIN = np.array(BLOCK) // 2
 class Evidence:
     volume: Array  # (2, planes, rows, columns): real and imaginary parts, with MARGIN zeros on every side
     maxima: Array  # (n, 3): z, y and x in voxels, not counting the margin
-    size: Array  # (n,): each maximum's height over that of a model particle
+    height: Array  # (n,)
+    size: Array  # (n,): the height over that of a model particle there
+    information: Array  # (n,): that particle's squared signal-to-noise ratio
     context: Array  # (n, CONTEXT)
     hologram: Array  # scaled so that its contrast grows with the number of particles
 
@@ -72,4 +74,5 @@ def gather_evidence(backpropagator: Backpropagator, fit: Fit) -> Evidence:
     middle = tuple(slice(max(side - GATE_SIDE, 0) // 2, min(side, (side + GATE_SIDE) // 2)) for side in sampling.grid)
     fringes = backend.ifft(fit.residual.copy()).real[middle]
     contrast = 2 * CLEAR_SNR / (fit.information + CLEAR_SNR**2) ** 0.5
-    return Evidence(volume, voxels, height / expected, context, fringes * (contrast / (fringes.std() + 1e-20)))
+    hologram = fringes * (contrast / (fringes.std() + 1e-20))
+    return Evidence(volume, voxels, height, height / expected, information, context, hologram)

@@ -22,11 +22,10 @@ class Instrument:
         self, rig: Rig, shape: tuple[int, ...], backend: Backend, form: Callable[[np.ndarray], np.ndarray] | None = None
     ) -> None:
         """The model particle is the rig's, unless `form` gives another spectrum."""
-        self.backend, self.diameter_um = backend, math.nan
+        self.backend, self.particle = backend, rig.particle
         if form is None:
             assert rig.particle
-            self.diameter_um = rig.particle.diameter_um
-            form = partial(sphere_spectrum, Light.of(rig), diameter_um=self.diameter_um, index=rig.particle.index)
+            form = partial(sphere_spectrum, Light.of(rig), **rig.particle.model_dump())
         self.sampling = sampling = _sampling_for(rig, shape, form)
         self.model = ForwardModel(sampling, form, backend)
         self.refiner = Refiner(self.model)

@@ -22,6 +22,7 @@ from .stopwatch import Stopwatch
 
 CLEAN_SHARE = 0.8  # where the fit explains this much, a smooth background is good enough to start from
 TIP_OF_THE_ICEBERG = 0.1  # where a smaller share is seen, some of it is chance alignments of the rest
+MOSTLY_FOUND = 0.5
 LIKE_THE_MODEL = (0.4, 3)  # a typical strength outside this is not that of the particles that were estimated
 
 
@@ -100,8 +101,6 @@ class Localiser:
             expected = self._follower.expected(time)
         if self._fit:
             fit = fit_frame(instrument, empty, expected, self._network)
-            if self.background_kind != "given":  # even the calibration's may have aged
-                self._leftover.learn(fit.unexplained)
         with self.stopwatch("report" if self._fit else "network"):
             found = judge(instrument, fit) if self._fit else judge_network(instrument, empty, self._network)
         with self.stopwatch("track"):
@@ -126,6 +125,10 @@ class Localiser:
             saturated=trust.saturated_share(frame.pixels),
             completeness=trust.completeness(sampling, found, reported),
         )
+        if self._fit and self.background_kind != "given":  # even the calibration's may have aged
+            if not detections.completeness > MOSTLY_FOUND:  # most of this fit may be dirt, which is to be learnt
+                fit = instrument.refiner.evaluate(empty.hologram, found.parts[reported[found.owner]])
+            self._leftover.learn(fit.unexplained)
         notes = [trust.verdict(detections, empty, crowded)]
         if frame.time_s is not None:
             notes.append(trust.blur_note(sampling, vectors(detections.particles, VELOCITY), self.rig.camera.exposure_s))

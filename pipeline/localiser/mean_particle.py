@@ -46,6 +46,8 @@ def measure(instrument: Instrument, fit: Fit, particles: Scatterers) -> MeanPart
     moving = flat.spectrum(flat.patches(points), points.amplitude).conj() * fit.residual
     means = instrument.refiner.spectrometer.ring_means
     leftover = (means(moving.real) + 1j * means(moving.imag)) * sampling.cell_um2
+    # The twin image of a lone particle can double what is left over, and the estimate would swing.
+    leftover /= 1 + 0.7 / len(particles)
     coverage = seen.sum(axis=0) + 1e-6
     weights = coverage * sampling.ring_k * sampling.light.trust(sampling.ring_k) ** 2
     # The outermost rings are blurred by the band's own edge, and the innermost hold the background.

@@ -9,6 +9,7 @@ from scipy.special import expit, ndtr
 
 from ...optics import Scatterers
 from .crowding import HEAVY_DISCOUNT, snr_discount
+from .diameters import diameters_um
 from .instrument import Instrument
 from .objects import group_objects
 from .propose import Network, network_peaks
@@ -53,7 +54,9 @@ def judge(instrument: Instrument, fit: Fit) -> Findings:
     # Only the lucky ones of faint particles are proposed, and the luck makes them look brighter than the model.
     proposed = ndtr(snr / abs(parts.amplitude).clip(1, None) - PROPOSED_SNR).clip(0.02, None)
     stands_for = np.where(confidence > REPORTED, 1, ndtr(4 * margin)) / proposed
-    return _as_objects(instrument, parts, error_um, confidence, stands_for)
+    return _as_objects(
+        instrument, parts, diameters_um(instrument, fit, parts.taper_um), error_um, confidence, stands_for
+    )
 
 
 def judge_network(instrument: Instrument, empty: Fit, network: Network) -> Findings:
@@ -63,11 +66,16 @@ def judge_network(instrument: Instrument, empty: Fit, network: Network) -> Findi
     # The network places a particle to about a tenth of a voxel, however clear it is.
     error_um = np.hypot(error_um, 0.1 * instrument.sampling.voxel_frame()[1])
     unknown = np.full(len(parts), np.nan)
-    return _as_objects(instrument, Scatterers(parts.xyz_um, parts.amplitude, unknown), error_um, chance, unknown)
+    return _as_objects(instrument, parts, unknown, error_um, chance, unknown)
 
 
 def _as_objects(
-    instrument: Instrument, parts: Scatterers, error_um: np.ndarray, confidence: np.ndarray, stands_for: np.ndarray
+    instrument: Instrument,
+    parts: Scatterers,
+    part_um: np.ndarray,
+    error_um: np.ndarray,
+    confidence: np.ndarray,
+    stands_for: np.ndarray,
 ) -> Findings:
     if not len(parts):
         return Findings.none()
@@ -82,10 +90,9 @@ def _as_objects(
         return np.bincount(owner, size**2 * values) / power
 
     xyz_um = np.column_stack([mean(axis) for axis in parts.xyz_um.T])
-    # A sphere's spectrum falls as exp(-k² d² / 40), and its light lies a mean square d² / 10 from its axis.
-    squares_um2 = instrument.diameter_um**2 + 20 * parts.taper_um / instrument.sampling.light.wavenumber
-    squares_um2 = squares_um2 + 10 * np.square(parts.xyz_um - xyz_um[owner])[:, :2].sum(axis=1)
-    diameter_um = np.sqrt(mean(squares_um2).clip(0, None))
+    # A sphere's light lies a mean square d² / 10 from its axis.
+    squares_um2 = part_um**2 + 10 * np.square(parts.xyz_um - xyz_um[owner])[:, :2].sum(axis=1)
+    diameter_um = np.sqrt(mean(squares_um2))
     by_size = np.argsort(-size)
     lead = by_size[np.unique(owner[by_size], return_index=True)[1]]
     return Findings(

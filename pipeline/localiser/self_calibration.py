@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ...optics import Array, Backend, Sampling, Scatterers
+from ...optics import Array, Backend, Light, Sampling, Scatterers, sphere_spectrum
 from ...rig import Rig
 from .crowding import is_crowded
 from .fit import fit_frame
@@ -19,7 +19,8 @@ from .sizes import power_quantile
 from .trust import explained_share
 
 WINDOW_SPOTS = 260  # a window this many resolutions across holds particles enough, and bounds the time taken
-PASSES = 4
+PASSES = 6
+SETTLED = 0.05  # a pass that changes the model particle's spectrum by less is the last
 FOCUS_SNR, CLEAR_SNR = 4.6, 6  # before and after a fit
 PROBE_PHASE_RAD = 0.75 * math.pi  # half way from a faint particle's to an opaque one's
 LEAST_ABERRATION_RAD = 0.6
@@ -94,7 +95,8 @@ def _converge(rig: Rig, flat: Array, backend: Backend, first_look: MeanParticle)
 
     if rig.particle and estimate.rig.particle != rig.particle:
         declared = attempt(estimate.rig.model_copy(update={"particle": rig.particle}))
-        if declared.mean and declared.merit > trial.merit - TOLERATED_MISFIT:
+        plausible = declared.mean and _scale_fits(_with_aberration_if_clear(rig, declared.mean, declared=True))
+        if plausible and declared.merit > trial.merit - TOLERATED_MISFIT:
             return Estimate(declared.rig, declared.explained, sure=True)
         if estimate.explained < OVERRULING_SHARE:
             return Estimate(rig, estimate.explained)
@@ -155,13 +157,16 @@ def _amend(rig: Rig, mean: MeanParticle) -> Rig:
     sphere = _with_aberration_if_clear(rig, mean, declared=False)
     if rig.particle:
         declared = _with_aberration_if_clear(rig, mean, declared=True)
-        scale_fits = TOLERATED_SCALE[0] < declared.scale < TOLERATED_SCALE[1]
-        if scale_fits and declared.misfit < sphere.misfit + TOLERATED_MISFIT:
+        if _scale_fits(declared) and declared.misfit < sphere.misfit + TOLERATED_MISFIT:
             sphere = declared
     optics = rig.optics.model_copy(
         update={"spherical_aberration_rad": sphere.spherical_rad or rig.optics.spherical_aberration_rad}
     )
     return rig.model_copy(update={"particle": sphere.particle, "optics": optics})
+
+
+def _scale_fits(sphere: Sphere) -> bool:
+    return TOLERATED_SCALE[0] < sphere.scale < TOLERATED_SCALE[1]
 
 
 def _with_aberration_if_clear(rig: Rig, mean: MeanParticle, declared: bool) -> Sphere:
@@ -177,6 +182,10 @@ def _with_aberration_if_clear(rig: Rig, mean: MeanParticle, declared: bool) -> S
 
 
 def _settled(before: Rig, after: Rig) -> bool:
-    diameters_um = [rig.particle.diameter_um for rig in (before, after) if rig.particle]
-    aberrations = [rig.optics.spherical_aberration_rad or 0 for rig in (before, after)]
-    return bool(np.ptp(np.log(diameters_um)) < 0.03 and np.ptp(aberrations) < 0.3)
+    def seen(rig: Rig) -> np.ndarray:
+        assert rig.particle
+        light = Light.of(rig)
+        k = np.linspace(0, light.band_k, 64)
+        return sphere_spectrum(light, k, rig.particle.diameter_um, rig.particle.index) * light.transfer(k)
+
+    return bool(np.linalg.norm(seen(after) - seen(before)) < SETTLED * np.linalg.norm(seen(after)))

@@ -7,19 +7,20 @@ import numpy as np
 from ...optics import Sampling
 from .refine import Fit
 
-FLOOR = 0.33
+FLOOR, LOWEST_FLOOR = 0.33, 0.09
 MISFIT_SNR = 12  # what is left of a real frame is not Gaussian noise, and has false peaks up to this
 
 
 def least_size(sampling: Sampling, fit: Fit) -> float:
     """Fainter than this, a fitted particle is more likely the misfit of others.
 
-    It starts as a fraction of the model particle, and sinks as a wide spread of sizes is explained.
+    It starts as a fraction of the model particle, and sinks as the frame is explained.
     """
     small, middle = (_in_view_quantile(sampling, fit, share) for share in (0.1, 0.5))
     # The wider the spread, the further its faint end reaches below those that carry the light.
     faint_end = small * small / middle
-    return min(FLOOR * min(middle, 1), max(FLOOR * faint_end, MISFIT_SNR / math.sqrt(fit.information)))
+    lowest = min(LOWEST_FLOOR * middle, FLOOR * faint_end)
+    return min(FLOOR * min(middle, 1), max(lowest, MISFIT_SNR / math.sqrt(fit.information)))
 
 
 def large_size(sampling: Sampling, fit: Fit) -> float:

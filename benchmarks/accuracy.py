@@ -1,0 +1,78 @@
+"""The localiser against the multiple-scattering simulator, on the published rig.
+
+python benchmarks/accuracy.py            by density, and on samples that the rig file does not describe
+python benchmarks/accuracy.py network    the network alone, against plain peaks of the same volume
+"""
+
+import sys
+
+import numpy as np
+from samples import PUBLISHED, Shot, shoot, vary
+
+from holoflow.optics import CPU, Score, match, score
+from holoflow.pipeline.localiser import Instrument, Localiser, gather_evidence
+from holoflow.pipeline.localiser.neighbours import unrivalled
+from holoflow.rig import ERROR, POSITION, Rig, vectors
+
+SHAPE = (1024, 1024)
+
+
+def report(name: str, rig: Rig, shot: Shot) -> None:
+    localiser = Localiser(rig, [shot.frame])
+    found = localiser(shot.frame)
+    result, xyz_um = shot.score(found), vectors(found.particles, POSITION)
+    mine, true = match(xyz_um, shot.truth_um)
+    squares = np.square(xyz_um[mine] - shot.truth_um[true]).sum(axis=0)
+    ratio = np.sqrt(squares / (np.square(vectors(found.particles, ERROR)[mine]).sum(axis=0) + 1e-12))
+    estimate = localiser.rig.particle
+    print(
+        f"{name:26} {result.jaccard:7.3f} {result.xy_rms_um:6.3f} {result.z_rms_um:5.2f} {ratio[:2].mean():7.2f} "
+        f"{ratio[2]:5.2f} {found.completeness:9.3f} {found.ballistic:6.3f} {shot.ballistic:6.3f}  "
+        + (f"{estimate.diameter_um:.3f} µm, {estimate.index:.3f}" if estimate else "none"),
+        localiser.rig.optics.spherical_aberration_rad or "",
+        flush=True,
+    )
+
+
+def conditions() -> None:
+    print(f"{'':26} Jaccard  xy µm  z µm  true/stated error  complete  ballistic, true  fitted as")
+    for beads in (250, 500, 1000, 2000, 2400, 3000, 4000):
+        report(f"{beads} in view", PUBLISHED, shoot(PUBLISHED, SHAPE, beads))
+    for beads in (250, 500, 1000, 1250, 1500):
+        report(f"{beads} all around, noisy", PUBLISHED, shoot(PUBLISHED, SHAPE, beads, real=True))
+    unknown = vary(PUBLISHED, particle=None)
+    for key, values in {
+        "diameter_um": (0.3, 0.6, 1.4, 1.8),
+        "index": (1.34, 1.43, 1.83),
+        "spherical_aberration_rad": (-3.0, 6.0),
+    }.items():
+        for value in values:
+            report(f"{key[:18]} {value}", unknown, shoot(vary(PUBLISHED, **{key: value}), SHAPE, 1000))
+
+
+def plain_peaks(shots: list[Shot]) -> float:
+    """The best Jaccard index over all thresholds, on the volume's height or on its signal-to-noise ratio."""
+    instrument, scores = Instrument(PUBLISHED, SHAPE, CPU), {}
+    origin_um, voxel_um = instrument.sampling.voxel_frame()
+    for shot in shots:
+        empty = instrument.refiner.evaluate(instrument.hologram(shot.frame.pixels))
+        evidence = gather_evidence(instrument.backpropagator, empty)
+        xyz_um = origin_um + evidence.maxima[:, ::-1] * voxel_um
+        for kind, merit in enumerate((evidence.height, evidence.size * np.sqrt(evidence.information))):
+            alone = unrivalled(instrument.sampling, xyz_um, merit, across=1.6, along=1.3)
+            for bar in np.geomspace(1, 12, 100):
+                hits = score(xyz_um[alone & (merit > bar)], shot.truth_um)
+                scores[kind, bar] = scores.get((kind, bar), Score()) + hits
+    return max(each.jaccard for each in scores.values())
+
+
+def network() -> None:
+    for beads in (250, 500, 1000, 2000):
+        shots = [shoot(PUBLISHED, SHAPE, beads, seed) for seed in range(3)]
+        localiser = Localiser(PUBLISHED, [shots[0].frame], fit=False)
+        alone = sum((shot.score(localiser(shot.frame)) for shot in shots), Score())
+        print(f"{beads:5} beads: network {alone.jaccard:.3f}, plain peaks {plain_peaks(shots):.3f}", flush=True)
+
+
+if __name__ == "__main__":
+    (network if sys.argv[1:] == ["network"] else conditions)()

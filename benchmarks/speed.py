@@ -1,0 +1,104 @@
+"""The localiser's speed, in yardsticks timed in the same run.
+
+python benchmarks/speed.py             the published conditions
+python benchmarks/speed.py sweep       frame sizes, densities and depths, through the API, `locate` and `live`
+"""
+
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import warnings
+from itertools import islice
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import tifffile
+from samples import PUBLISHED, shoot, vary
+
+from holoflow.acquisition.simulated import SimulatedCamera
+from holoflow.pipeline import stream
+from holoflow.pipeline.bench import time_localiser, yardstick_s
+from holoflow.rig import Frame, Rig, Simulation
+
+FRAMES = 7
+# Rows, columns, beads for each megapixel, and the depth of the cell in µm.
+SWEEP = [
+    (256, 256, 500, 50),
+    (256, 256, 100, 500),
+    (1024, 1024, 10, 50),
+    (1024, 1024, 10, 500),
+    (1024, 1024, 500, 50),
+    (1024, 1024, 500, 500),
+    (1024, 1024, 2000, 50),
+    (1024, 1024, 2000, 500),
+    (2048, 2048, 500, 500),
+    (3000, 4096, 10, 50),
+    (3000, 4096, 500, 500),
+]
+HOLOFLOW = Path(sys.executable).with_name("holoflow")
+
+
+def published(unit_s: float) -> None:
+    for beads in (250, 1000, 2000):
+        frames = [shoot(PUBLISHED, (1024, 1024), beads, seed).frame for seed in range(FRAMES)]
+        timing = time_localiser(PUBLISHED, frames, None, "auto")
+        median_s = np.median(timing.delays_s)
+        print(f"{beads:5} beads, unrelated frames: {median_s:.2f} s, {median_s / unit_s:.2f} yardsticks")
+    print(f"Peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+
+
+def sweep(unit_s: float) -> None:
+    print("Yardsticks for a tracked frame; `locate` is the whole command over 7 frames, in seconds")
+    print("       frame  per Mpx  depth |  first    API  per Mpx |  locate s    GB |   live")
+    for rows, columns, per_megapixel, depth_um in SWEEP:
+        megapixels = rows * columns / 2**20
+        flow = Simulation(rows=rows, columns=columns, particles=round(per_megapixel * megapixels), speed_um_s=100)
+        rig = vary(PUBLISHED, z_max_um=3 + depth_um, frame_rate_hz=30).model_copy(update={"simulation": flow})
+        frames = list(islice(SimulatedCamera(rig).frames(), FRAMES))
+        cold_s = time_localiser(rig, frames[:4], None, "auto").cold_s
+        api_s = through_api(rig, frames)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "rig.toml").write_text(rig.to_toml())
+            tifffile.imwrite(Path(folder, "frames.tif"), [frame.pixels for frame in frames], photometric="minisblack")
+            locate_s, gigabytes = through_locate(folder)
+            live_s = through_live(folder, api_s) if megapixels <= 1 else np.nan
+        print(
+            f"{columns:5} x {rows:4} {per_megapixel:8} {depth_um:6} | {cold_s / unit_s:6.2f} {api_s / unit_s:6.3f} "
+            f"{api_s / unit_s / megapixels:8.2f} | {locate_s:9.1f} {gigabytes:5.2f} | {live_s / unit_s:6.3f}",
+            flush=True,
+        )
+
+
+def through_api(rig: Rig, frames: list[Frame]) -> float:
+    with warnings.catch_warnings(action="ignore"):
+        done_s = [perf_counter() for _ in stream([frame.pixels for frame in frames], rig)]
+    return float(np.median(np.diff(done_s)[2:]))
+
+
+def through_locate(folder: str) -> tuple[float, float]:
+    """Seconds, and the peak gigabytes of the largest command so far."""
+    start = perf_counter()
+    run(folder, "locate", "frames.tif", "-o", "found.csv")
+    return perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+
+
+def through_live(folder: str, expected_s: float) -> float:
+    """The time between localised frames, while the simulated camera shares the cores."""
+    frames = round(np.clip(2 / expected_s, 25, 150))
+    printed = run(folder, "live", "--camera", "simulated", "--no-monitor", "--frames", str(frames))
+    return 1 / float(re.findall(r"([\d.]+) a second", printed)[-1])
+
+
+def run(folder: str, *words: str) -> str:
+    done = subprocess.run(
+        [HOLOFLOW, *words, "--rig", "rig.toml"], cwd=folder, check=True, capture_output=True, text=True
+    )
+    return done.stdout + done.stderr
+
+
+if __name__ == "__main__":
+    print(f"The yardstick takes {(yardstick := yardstick_s()):.2f} s")
+    (sweep if sys.argv[1:] == ["sweep"] else published)(yardstick)

@@ -1,0 +1,61 @@
+"""`holoflow bench`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..rig import Camera, HoloflowError, Optics, Particle, Rig, Sample, Simulation
+from .options import Background, Device
+
+PUBLISHED_RIG = Rig(
+    optics=Optics(wavelength_um=0.6328, numerical_aperture=0.4, magnification=20),
+    camera=Camera(pixel_pitch_um=3.45, frame_rate_hz=30),
+    sample=Sample(medium_index=1.33, z_min_um=3, z_max_um=503),
+    particle=Particle(diameter_um=1.0, index=1.59),
+    simulation=Simulation(rows=1024, columns=1024, particles=500, speed_um_s=360),
+)
+
+
+def bench(
+    source: Annotated[
+        Path | None, Argument(metavar="[INPUT]", help="Your own frames. Without it they are simulated.")
+    ] = None,
+    rig: Annotated[Path | None, Option("--rig", help="Without it, the published rig with 500 beads.")] = None,
+    background: Background = None,
+    frames: Annotated[int, Option(min=4, help="Time this many frames at most.")] = 20,
+    device: Device = "auto",
+) -> None:
+    """Time the localiser on this machine."""
+    from itertools import islice
+
+    import numpy as np
+
+    from ..acquisition.film import open_inputs
+    from ..acquisition.simulated import SimulatedCamera
+    from ..pipeline.bench import WARM_UP_FRAMES, time_localiser, yardstick_s
+
+    if source:
+        with open_inputs(source, rig, background) as inputs:
+            described, film, empty_cell = inputs.rig, list(islice(inputs.film, frames)), inputs.background
+    else:
+        described = Rig.load(rig) if rig else PUBLISHED_RIG
+        film = list(islice(SimulatedCamera(described).frames(), frames))
+        empty_cell = np.ones(film[0].pixels.shape)
+    if len(film) <= WARM_UP_FRAMES:
+        raise HoloflowError(f"Timing needs more than {WARM_UP_FRAMES} frames, and {source} has {len(film)}")
+
+    timing, unit_s = time_localiser(described, film, empty_cell, device), yardstick_s()
+    rows, columns = film[0].pixels.shape
+    print(f"{timing.device}: {len(film)} frames of {columns} x {rows}, with {timing.particles:.0f} particles in each")
+    print(f"{1 / timing.delays_s.mean():.1f} frames a second, in {timing.memory_bytes / 1e9:.2f} GB\n")
+    print(f"{'':24}{'ms':>9}{'yardsticks':>12}")
+    for name, seconds in {
+        "yardstick": unit_s,
+        "start-up": timing.start_s,
+        "first frame": timing.cold_s,
+        "delay, median": np.median(timing.delays_s),
+        "delay, 99th percentile": np.quantile(timing.delays_s, 0.99),
+        **{f"  {stage}": seconds for stage, seconds in timing.stages_s.items()},
+    }.items():
+        print(f"{name:24}{1000 * seconds:9.1f}{seconds / unit_s:12.3f}")
