@@ -1,7 +1,7 @@
 """What all parts agree on: the rig file, frame and particle records, and their wire form."""
 
-from .columns import FIGURES, particles_from
 from .calibration import Calibration, Measured
+from .columns import FIGURES, particles_from
 from .description import Camera, Optics, Particle, Rig, Sample, Simulation
 from .errors import HoloflowError
 from .records import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, vectors
