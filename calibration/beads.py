@@ -12,10 +12,11 @@ from ..optics import CPU, Light, Scatterers
 from ..pipeline.localiser import Instrument, Localiser
 from ..pipeline.localiser.background import Flattener
 from ..pipeline.localiser.crowding import is_crowded
+from ..pipeline.localiser.first_look import FEW_PARTICLES, typical_particles
 from ..pipeline.localiser.fit import fit_frame
 from ..pipeline.localiser.mean_particle import MeanParticle, measure, nearest_sphere
 from ..pipeline.localiser.refine import Fit
-from ..pipeline.localiser.self_calibration import FEW_PARTICLES, busiest_windows, typical_particles
+from ..pipeline.localiser.self_calibration import busiest_windows
 from ..rig import Measured, Particle, Rig
 from ..rig.calibration import PUPIL_MODES
 from . import panels

@@ -3,7 +3,7 @@
 from .cache import cache_folder
 from .choice import Runtime, choose_runtime, start_tensorrt
 from .dsn import DSN
-from .runtime import TorchRuntime
+from .runtime import GateReader, TorchRuntime
 from .shapes import BATCH, BLOCK, GATE_SIDE
 from .weights import SHIPPED, load_weights, save_weights
 
@@ -13,6 +13,7 @@ __all__ = [
     "DSN",
     "GATE_SIDE",
     "SHIPPED",
+    "GateReader",
     "Runtime",
     "TorchRuntime",
     "cache_folder",

@@ -26,3 +26,14 @@ class TorchRuntime:
 
     def _tensor(self, array: Array) -> torch.Tensor:
         return torch.from_dlpack(self.backend.download(array) if self.device == "cpu" else array)
+
+
+class GateReader:
+    """The gate alone, for showing which experts a sample calls on, also while tracking spares the network."""
+
+    def __init__(self, weights: Path = SHIPPED) -> None:
+        self._gate = load_weights(weights).gate
+
+    @torch.inference_mode()
+    def __call__(self, hologram: np.ndarray) -> list[float]:
+        return self._gate(torch.from_numpy(hologram)).tolist()

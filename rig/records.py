@@ -47,3 +47,6 @@ class Detections:
     ballistic: float = math.nan  # the share of the light at the camera that was never scattered
     saturated: float = math.nan  # the share of the pixels
     completeness: float = math.nan  # an estimate of the share of the particles in view that are reported
+    gate_1: float = math.nan  # how much each of the network's three experts counts for this sample
+    gate_2: float = math.nan
+    gate_3: float = math.nan

@@ -17,7 +17,7 @@ class Setup:
     frame: int
     rig: Rig  # with the estimates filled in
     background: np.ndarray  # (rows, columns)
-    background_kind: str  # "given", "temporal" or "smooth"
+    background_kind: str  # "given", "calibration", "temporal" or "smooth"
     fit: bool
     device: str
     notes: list[str]

@@ -24,7 +24,7 @@ class Evidence:
     size: Array  # (n,): the height over that of a model particle there
     information: Array  # (n,): that particle's squared signal-to-noise ratio
     context: Array  # (n, CONTEXT)
-    hologram: Array  # scaled so that its contrast grows with the number of particles
+    hologram: Array  # for the gate
 
     def blocks(self, xp: Array, which: slice | np.ndarray) -> Array:
         """The (m, 2, *BLOCK) surroundings of some of the maxima."""
@@ -71,8 +71,13 @@ def gather_evidence(backpropagator: Backpropagator, fit: Fit) -> Evidence:
     context = [expected - 2, xp.log(information) - 4, height - 2, snr.clip(0, 8) - 4, 4 / (1 + depth**2)]
     context = xp.stack([*context, 2 * information / fit.information - 1], axis=1)
 
-    middle = tuple(slice(max(side - GATE_SIDE, 0) // 2, min(side, (side + GATE_SIDE) // 2)) for side in sampling.grid)
-    fringes = backend.ifft(fit.residual.copy()).real[middle]
+    return Evidence(volume, voxels, height, height / expected, information, context, gate_picture(backpropagator, fit))
+
+
+def gate_picture(backpropagator: Backpropagator, fit: Fit) -> Array:
+    """The middle of the hologram, scaled so that its contrast grows with the number of particles."""
+    grid = backpropagator.sampling.grid
+    middle = tuple(slice(max(side - GATE_SIDE, 0) // 2, min(side, (side + GATE_SIDE) // 2)) for side in grid)
+    fringes = backpropagator.backend.ifft(fit.residual.copy()).real[middle]
     contrast = 2 * CLEAR_SNR / (fit.information + CLEAR_SNR**2) ** 0.5
-    hologram = fringes * (contrast / (fringes.std() + 1e-20))
-    return Evidence(volume, voxels, height, height / expected, information, context, hologram)
+    return fringes * (contrast / (fringes.std() + 1e-20))

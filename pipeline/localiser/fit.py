@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...optics import Scatterers
+from ...optics import Sampling, Scatterers
 from .instrument import Instrument
 from .neighbours import likeness, twin_images
 from .propose import FIRST_SIZE, Network, network_peaks, plain_peaks
@@ -82,9 +82,16 @@ def _prune(instrument: Instrument, fit: Fit, particles: Scatterers) -> tuple[Sca
     amplitude[better] += amplitude[worse] * np.sqrt(alike)
 
     keep = (abs(amplitude) > least_size(sampling, fit)) & (abs(np.angle(amplitude)) < 2)  # no ghosts of the wrong sign
-    keep &= xyz_um[:, 2] > sampling.z_min_um - sampling.focus_depth_um
-    keep &= xyz_um[:, 2] < sampling.z_max_um + sampling.focus_depth_um
+    keep &= _within_reach(sampling, xyz_um[:, 2])
     keep[worse] = False
     if sampling.z_min_um < 0 < sampling.z_max_um:
         keep[twin_images(sampling, xyz_um, amplitude)] = False
     return Scatterers(xyz_um, amplitude, particles.taper_um), keep
+
+
+def _within_reach(sampling: Sampling, z_um: np.ndarray) -> np.ndarray:
+    """A little outside the sample's depths is believable, but not among the twin images across the focal plane."""
+    across_um = 2 * sampling.resolution_um
+    least_um = max(sampling.z_min_um - sampling.focus_depth_um, -across_um if sampling.z_min_um >= 0 else -np.inf)
+    most_um = min(sampling.z_max_um + sampling.focus_depth_um, across_um if sampling.z_max_um <= 0 else np.inf)
+    return (z_um > least_um) & (z_um < most_um)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models import choose_runtime
+from ...models import GateReader, choose_runtime
 from ...optics import Array, choose_backend
 from ...rig import PARTICLE, VELOCITY, Detections, Frame, HoloflowError, Rig, vectors
 from . import trust
@@ -13,6 +13,7 @@ from .averaging import FEWEST_FRAMES, MOST_FRAMES, static_pattern
 from .background import Flattener, Leftover, smooth_background
 from .calibrated import check_frame, dark_frame, filled_in, straighten
 from .crowding import Witness, is_crowded
+from .evidence import gate_picture
 from .fit import fit_frame
 from .following import Follower
 from .instrument import Instrument, check_size
@@ -22,6 +23,7 @@ from .stopwatch import Stopwatch
 
 CLEAN_SHARE = 0.8  # where the fit explains this much, a smooth background is good enough to start from
 TIP_OF_THE_ICEBERG = 0.1  # where a smaller share is seen, some of it is chance alignments of the rest
+GATE_FRAMES = 10  # the gate follows the sample, so it is read only this often
 MOSTLY_FOUND = 0.5
 LIKE_THE_MODEL = (0.4, 3)  # a typical strength outside this is not that of the particles that were estimated
 
@@ -59,6 +61,7 @@ class Localiser:
                 raise HoloflowError("The background is black: it must show the lit, empty cell")
         self._network = choose_runtime(self._backend)
         self.device = f"{self._backend.name} with {self._network.name}"
+        self._read_gate, self._gate = GateReader(), []
         self.stopwatch = Stopwatch()
         self._follower, self._witness = Follower(), Witness(self._backend)
         self._instrument: Instrument | None = None
@@ -116,6 +119,8 @@ class Localiser:
             reported = confidence > 0.99
         if reported.any() and not LIKE_THE_MODEL[0] < np.median(found.strength[reported]) < LIKE_THE_MODEL[1]:
             self._sure = False
+        if not self._gate or self._frames % GATE_FRAMES == 0:
+            self._gate = self._read_gate(self._backend.download(gate_picture(instrument.backpropagator, empty)))
         detections = Detections(
             frame.number,
             frame.time_s,
@@ -124,6 +129,9 @@ class Localiser:
             ballistic=trust.ballistic_share(empty),
             saturated=trust.saturated_share(frame.pixels),
             completeness=trust.completeness(sampling, found, reported),
+            gate_1=self._gate[0],
+            gate_2=self._gate[1],
+            gate_3=self._gate[2],
         )
         if self._fit and self.background_kind != "given":  # even the calibration's may have aged
             if not detections.completeness > MOSTLY_FOUND:  # most of this fit may be dirt, which is to be learnt

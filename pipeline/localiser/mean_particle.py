@@ -13,6 +13,7 @@ from .instrument import Instrument
 from .refine import Fit
 
 SCALE_COST = 0.02  # a scale off by a factor of e costs as much as this share of misfit: dark level and haze lower it
+STRONGEST_TWIN = 0.9  # a whole twin would hide half of a spectrum altogether
 SPOTS = (0.15, 24.0)
 INDEX_RANGE = (1.0, 3.0)
 LARGEST_UM = 98  # as in a rig file
@@ -24,6 +25,13 @@ class MeanParticle:
     form: np.ndarray  # for each ring, as the camera sees it
     weights: np.ndarray  # how far each ring can be trusted
     count: int
+    twin: np.ndarray | complex = 0j  # the particles' twin images, relative to them; many average out
+
+    def as_recorded(self, form: np.ndarray, power: float = 1) -> np.ndarray:
+        """A spectrum plus its twin image, or that linear map to any power."""
+        unit = np.exp(1j * np.angle(self.twin))
+        even, odd = (1 + abs(self.twin)) ** power, (1 - abs(self.twin)) ** power
+        return (even + odd) / 2 * form + (even - odd) / 2 * unit * form.conj()
 
 
 @dataclass(frozen=True)
@@ -46,13 +54,15 @@ def measure(instrument: Instrument, fit: Fit, particles: Scatterers) -> MeanPart
     moving = flat.spectrum(flat.patches(points), points.amplitude).conj() * fit.residual
     means = instrument.refiner.spectrometer.ring_means
     leftover = (means(moving.real) + 1j * means(moving.imag)) * sampling.cell_um2
-    # The twin image of a lone particle can double what is left over, and the estimate would swing.
-    leftover /= 1 + 0.7 / len(particles)
     coverage = seen.sum(axis=0) + 1e-6
     weights = coverage * sampling.ring_k * sampling.light.trust(sampling.ring_k) ** 2
     # The outermost rings are blurred by the band's own edge, and the innermost hold the background.
     weights[:2] = weights[-2:] = 0
-    return MeanParticle(sampling, (fitted + leftover) / coverage, weights, len(particles))
+    light, k, z_um = sampling.light, sampling.ring_k, particles.xyz_um[:, 2:]
+    across_ring = np.sinc(z_um * light.slope(k) * (k[1] - k[0]) / np.pi)
+    twin = STRONGEST_TWIN * (seen**2 * across_ring * np.exp(-2j * light.lag(k) * z_um)).sum(axis=0) / coverage
+    mean = MeanParticle(sampling, fitted / coverage, weights, len(particles), twin)
+    return replace(mean, form=mean.form + mean.as_recorded(leftover / coverage, -1))
 
 
 def nearest_sphere(
@@ -60,12 +70,12 @@ def nearest_sphere(
 ) -> Sphere:
     """The best match to `mean`. Whichever of `particle` and `spherical_rad` is None is estimated.
 
-       `spots` bounds the diameter, in resolutions.
-    A common shift in depth is always free, since a wrong model will have moved every particle by it.
+    `spots` bounds the diameter, in resolutions. A common shift in depth is always free, since a wrong model will
+    have moved every particle by it.
     """
     sampling, k = mean.sampling, mean.sampling.ring_k
     light = replace(sampling.light, spherical_rad=0.0)
-    root = np.sqrt(mean.weights / (mean.weights @ abs(mean.form) ** 2))
+    root = np.sqrt(mean.weights / (mean.weights @ abs(mean.as_recorded(mean.form, 0.5)) ** 2))
     target = mean.form * root
     # Phase per focal depth of shift, and per radian of aberration.
     turns = np.stack([light.lag(k) * sampling.focus_depth_um, (k / light.pupil_k) ** 4])
@@ -74,17 +84,17 @@ def nearest_sphere(
         return sphere_spectra(light, k, spheres[:, 0], spheres[:, 1]) * light.transfer(k) * root
 
     # The misfit has many minima, so first comes a coarse search of everything.
-    spheres = np.array([[particle.diameter_um, particle.index]]) if particle else _spheres_to_try(sampling, spots)
+    spheres = np.array([[particle.diameter_um, particle.index]]) if particle else spheres_to_try(sampling, spots)
     aberrations = np.arange(-16, 16.1) if spherical_rad is None else [spherical_rad]
     phases = np.array(list(product(np.arange(-8, 8.01, 0.1), aberrations)))
-    sphere, phase, scale = _best_pair(forms(spheres), target * np.exp(-1j * phases @ turns))
+    sphere, phase, scale = _best_pair(mean, forms(spheres), np.exp(1j * phases @ turns), target)
     unknowns = np.array([*spheres[sphere], *phases[phase], math.log(scale)])
     free = np.array([not particle, not particle, True, spherical_rad is None, True])
 
     def misfits(values: np.ndarray) -> np.ndarray:
         unknowns[free] = values
         difference = forms(unknowns[None, :2])[0] * np.exp(unknowns[4] + 1j * unknowns[2:4] @ turns) - target
-        return np.append(difference.view(float), math.sqrt(SCALE_COST) * unknowns[4])
+        return np.append(mean.as_recorded(difference, 0.5).view(float), math.sqrt(SCALE_COST) * unknowns[4])
 
     sizes_um = (
         min(spots[0] * sampling.resolution_um, LARGEST_UM / 2),
@@ -95,20 +105,26 @@ def nearest_sphere(
     unknowns[free] = solution.x
     diameter_um, index, _, aberration, log_scale = unknowns.tolist()
     found = particle or Particle(diameter_um=round(diameter_um, 3), index=round(index, 5))
-    return Sphere(found, round(aberration, 2), math.exp(log_scale), float(np.sum(solution.fun[:-1] ** 2)))
+    misfit = float(np.sum(solution.fun[:-1] ** 2))
+    return Sphere(found, round(aberration, 2), math.exp(log_scale), misfit)
 
 
-def _best_pair(forms: np.ndarray, targets: np.ndarray) -> tuple[int, int, float]:
-    """The row of `forms` and the row of unit `targets` that agree best, and the scale between them."""
-    norms = np.linalg.norm(forms, axis=1)
-    left, right = (rows.astype(np.complex64).view(np.float32) for rows in (forms / norms[:, None], targets))
-    overlaps = left @ right.T
-    best = overlaps.max(axis=1).clip(1e-6, None)
-    row = int(np.argmin(1 - best**2 + SCALE_COST * np.log(best / norms) ** 2))
-    return row, int(overlaps[row].argmax()), float(best[row] / norms[row])
+def _best_pair(mean: MeanParticle, forms: np.ndarray, turns: np.ndarray, target: np.ndarray) -> tuple[int, int, float]:
+    """The rows of `forms` and of `turns` whose product is nearest to `target` as recorded, and the scale between."""
+
+    def real_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return left.astype(np.complex64).view(np.float32) @ right.astype(np.complex64).view(np.float32).T
+
+    norms = np.linalg.norm(forms, axis=1, keepdims=True)
+    overlaps = real_products(forms / norms, mean.as_recorded(target) * turns.conj()).clip(1e-6, None)
+    scales = overlaps / (1 + real_products((forms / norms) ** 2, mean.twin * turns.conj() ** 2))
+    turn = (overlaps * scales).argmax(axis=1)
+    overlap, scale = (np.take_along_axis(table, turn[:, None], axis=1)[:, 0] for table in (overlaps, scales))
+    row = int(np.argmin(SCALE_COST * np.log(scale / norms[:, 0]) ** 2 - overlap * scale))
+    return row, int(turn[row]), float(scale[row] / norms[row, 0])
 
 
-def _spheres_to_try(sampling: Sampling, spots: tuple[float, float]) -> np.ndarray:
+def spheres_to_try(sampling: Sampling, spots: tuple[float, float]) -> np.ndarray:
     """Rows of diameter and index, evenly spread in what the camera can tell apart."""
     light = sampling.light
     delays_rad = np.concatenate([np.geomspace(0.005, 0.5, 12), np.arange(0.75, 32, 0.35)])

@@ -2,30 +2,24 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 
-from ...optics import Array, Backend, Light, Sampling, Scatterers, sphere_spectrum
+from ...optics import Array, Backend, Light, Sampling, sphere_spectrum
 from ...rig import Rig
 from .crowding import is_crowded
+from .first_look import FEW_PARTICLES, first_look, typical_particles
 from .fit import fit_frame
 from .instrument import Instrument
 from .mean_particle import MeanParticle, Sphere, measure, nearest_sphere
-from .neighbours import unrivalled
-from .propose import plain_peaks
 from .refine import Fit
-from .sizes import power_quantile
 from .trust import explained_share
 
 WINDOW_SPOTS = 260  # a window this many resolutions across holds particles enough, and bounds the time taken
 PASSES = 6
 SETTLED = 0.05  # a pass that changes the model particle's spectrum by less is the last
-FOCUS_SNR, CLEAR_SNR = 4.6, 6  # before and after a fit
-PROBE_PHASE_RAD = 0.75 * math.pi  # half way from a faint particle's to an opaque one's
 LEAST_ABERRATION_RAD = 0.6
-FEW_PARTICLES = 10  # too few for their depths and shapes to average out
-SIZE_CLASSES = list(pairwise((0.5, 2.0, 4.0, 7.0, 12.0, 24.0)))  # diameters, in resolutions
 TOLERATED_MISFIT = 0.05  # a declared particle stands unless another explains this much more
 TOLERATED_SCALE = (0.5, 2)
 OVERRULING_SHARE = 0.3  # of the fringes; specks in an empty cell must not overrule a declared particle
@@ -41,7 +35,7 @@ class Estimate:
 def calibrate(rig: Rig, flat: Array, backend: Backend) -> Estimate:
     """The rig that fits a frame that has been divided by its background."""
     for window in busiest_windows(rig, flat):
-        if mean := _first_look(rig, window, backend):
+        if mean := first_look(rig, window, backend):
             return _converge(rig, window, backend, mean)
     return Estimate(rig)
 
@@ -67,7 +61,7 @@ class Trial:
     mean: MeanParticle | None  # None if the fit found nothing that can be believed
 
 
-def _converge(rig: Rig, flat: Array, backend: Backend, first_look: MeanParticle) -> Estimate:
+def _converge(rig: Rig, flat: Array, backend: Backend, mean: MeanParticle) -> Estimate:
     """Fit with the estimate, and estimate from the fit. The first look is biased, as it sees only the brightest."""
 
     def attempt(candidate: Rig) -> Trial:
@@ -78,17 +72,13 @@ def _converge(rig: Rig, flat: Array, backend: Backend, first_look: MeanParticle)
         mean = None if is_crowded(instrument, fit) else _measure_typical(instrument, fit)
         return Trial(candidate, explained, explained - 0.05 * math.log2(1 + len(fit.particles)), mean)
 
-    candidates = [_amend(rig, first_look)]
-    if first_look.count < FEW_PARTICLES:
-        # Their twin images do not average out, and can make the first look mistake their size.
-        spheres = (nearest_sphere(first_look, None, first_look.sampling.light.spherical_rad, it) for it in SIZE_CLASSES)
-        candidates += [rig.model_copy(update={"particle": sphere.particle}) for sphere in spheres]
-    trial = max(map(attempt, candidates), key=lambda each: each.merit)
+    trial = attempt(_amend(rig, mean))
     estimate = Estimate(rig if rig.particle else trial.rig, trial.explained)
     for remaining in reversed(range(PASSES)):
         if not trial.mean:
             break
-        estimate = Estimate(_amend(rig, trial.mean), trial.explained, sure=True)
+        few = max(mean.count, trial.mean.count) < 3  # the first look has then done better than a fit can
+        estimate = Estimate(trial.rig if few else _amend(rig, trial.mean), trial.explained, sure=True)
         if not remaining or _settled(trial.rig, estimate.rig):
             break
         trial = attempt(estimate.rig)
@@ -110,46 +100,13 @@ def busiest_windows(rig: Rig, flat: Array) -> list[Array]:
     return sorted((flat[y : y + side, x : x + side] for y, x in product(*starts)), key=lambda part: -float(part.var()))
 
 
-def _first_look(rig: Rig, flat: Array, backend: Backend) -> MeanParticle | None:
-    """Measure the clearest foci with a probe that assumes nothing of their size or strength."""
-    sampling = Sampling.of(rig, flat.shape)
-
-    def probe(strength_um2: float) -> tuple[Instrument, Fit]:
-        form = strength_um2 * np.exp(1j * PROBE_PHASE_RAD)
-        instrument = Instrument(rig, flat.shape, backend, lambda k: np.full(k.shape, form))
-        return instrument, instrument.refiner.evaluate(instrument.hologram(flat))
-
-    instrument, empty = probe(1)
-    foci = plain_peaks(instrument.backpropagator, empty, 0, math.inf)
-    foci = foci[sampling.in_view(foci.xyz_um)]
-    snr = instrument.refiner.uncertainty(empty, foci)[0]
-    # To this probe a large particle is several foci along one axis.
-    foci = foci[(snr > FOCUS_SNR) & unrivalled(sampling, foci.xyz_um, snr, across=5, along=24)]
-    if not len(foci):
-        return None
-    strength_um2 = power_quantile(abs(foci.amplitude), 0.5)
-    instrument, empty = probe(strength_um2)
-    foci = Scatterers.at(foci.xyz_um, foci.amplitude / strength_um2)[abs(foci.amplitude) > 0.3 * strength_um2]
-    fit = instrument.refiner.evaluate(empty.hologram, instrument.refiner.refine(empty, foci, steps=6))
-    return _measure_typical(instrument, fit)
-
-
 def _measure_typical(instrument: Instrument, fit: Fit) -> MeanParticle | None:
     particles = typical_particles(instrument, fit)
-    return measure(instrument, fit, particles) if len(particles) else None
-
-
-def typical_particles(instrument: Instrument, fit: Fit) -> Scatterers:
-    """Leave out clumps and specks."""
-    particles = fit.particles[instrument.sampling.in_view(fit.particles.xyz_um)]
-    snr = instrument.refiner.uncertainty(fit, particles)[0]
-    particles = particles[snr > CLEAR_SNR]
-    if len(particles) < 5 and not (snr > 1.25 * CLEAR_SNR).any():  # noise may get one or two that far
-        return Scatterers.none()
-    size = abs(particles.amplitude)
-    # Weighing by size, not power, keeps one bright clump from counting as typical.
-    typical = np.quantile(size, 0.5, weights=size, method="inverted_cdf")
-    return particles[(size > typical / 3) & (size < 2.5 * typical)]
+    if not len(particles):
+        return None
+    # Specks fitted around a particle have taken up just the misfit that is to be measured.
+    solid = abs(fit.particles.amplitude) >= 0.99 * abs(particles.amplitude).min()
+    return measure(instrument, instrument.refiner.evaluate(fit.hologram, fit.particles[solid]), particles)
 
 
 def _amend(rig: Rig, mean: MeanParticle) -> Rig:
