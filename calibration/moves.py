@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.stats import median_abs_deviation
 
 from ..optics import Sampling
 from ..pipeline.localiser import Localiser
@@ -81,4 +82,7 @@ def _steps(rig: Rig, before: Frames, after: Frames, possible: Callable[[np.ndarr
 
 
 def _mean(values: np.ndarray) -> Measured:
+    """Beads at the view's edge are placed far worse than the rest, so strays are pulled in to three deviations."""
+    middle, reach = np.median(values), 3 * median_abs_deviation(values, scale=0.6745)
+    values = values.clip(middle - reach, middle + reach)
     return Measured(float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values)))

@@ -28,9 +28,8 @@ def match_rings(sampling: Sampling, flat: np.ndarray, focus_um: np.ndarray) -> t
         return (intensity - (intensity @ weights**2)[..., None]) * weights
 
     def rings(spectra: np.ndarray, z_um: float) -> np.ndarray:
-        return fringes(
-            abs(1 + spectra @ (np.exp(1j * light.lag(k) * z_um)[:, None] * hankel).astype(spectra.dtype)) ** 2
-        )
+        field = spectra @ (np.exp(1j * light.lag(k) * z_um)[:, None] * hankel).astype(spectra.dtype)
+        return fringes(2 * np.real(field) + abs(field) ** 2)
 
     seen = fringes(profile)
     norm = np.linalg.norm(seen)
@@ -42,7 +41,7 @@ def match_rings(sampling: Sampling, flat: np.ndarray, focus_um: np.ndarray) -> t
     for z_um in np.unique(depths_um):
         table = rings(spectra, z_um)
         overlap = (table @ seen).clip(1e-12, None)
-        scale = overlap / np.einsum("ij,ij->i", table, table)
+        scale = overlap / (np.einsum("ij,ij->i", table, table) + 1e-30)
         cost = SCALE_COST * np.log(scale) ** 2 - overlap * scale / norm**2
         starts.append((cost.min(), [*spheres[cost.argmin()], z_um, np.log(scale[cost.argmin()])]))
 
