@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ...models import GateReader, choose_runtime
 from ...optics import Array, choose_backend
@@ -27,6 +28,9 @@ GATE_FRAMES = 10  # the gate follows the sample, so it is read only this often
 MOSTLY_FOUND = 0.5
 LIKE_THE_MODEL = (0.4, 3)  # a typical strength outside this is not that of the particles that were estimated
 
+# The products are small, and BLAS threads that spin between them would take the cores from the transforms.
+one_blas_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
+
 
 class Localiser:
     """Finds and tracks the particles in a series of frames.
@@ -35,6 +39,7 @@ class Localiser:
     file leaves out. `rig` then holds those estimates, and `notes` what the user should know of them.
     """
 
+    @one_blas_thread
     def __init__(
         self,
         rig: Rig,
@@ -82,6 +87,7 @@ class Localiser:
     def notes(self) -> list[str]:
         return [note for note in (self._network.note, *describe_changes(self._declared, self.rig)) if note]
 
+    @one_blas_thread
     def __call__(self, frame: Frame) -> Detections:
         with self.stopwatch("normalise"):
             flat = self._flat(frame)
