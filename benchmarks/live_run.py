@@ -112,7 +112,7 @@ def command(folder: Path, arguments: str, environment: Mapping[str, str] = {}) -
         subprocess.Popen(
             [Path(sys.executable).with_name("holoflow"), *arguments.split()],
             cwd=folder,
-            env=plain | {"TMPDIR": scratch, **environment},
+            env=plain | {"TMPDIR": scratch, "XDG_CONFIG_HOME": scratch, **environment},
             text=True,
             process_group=0,  # as a shell starts it
             stdout=subprocess.PIPE,

@@ -14,6 +14,8 @@ from .info import info, recover
 from .init import init
 from .live import live, replay
 from .locate import locate
+from .monitor import monitor
+from .render import render
 from .train import train
 
 app = typer.Typer(
@@ -26,11 +28,13 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(live)
 app.command()(replay)
+app.command()(monitor)
 app.command()(locate)
 app.command()(analyze)
 app.command()(init)
 app.command()(calibrate)
 app.command()(export)
+app.command()(render)
 app.command()(info)
 app.command()(recover)
 app.command()(doctor)

@@ -11,9 +11,9 @@ from tempfile import TemporaryFile
 from ..acquisition.nodes import BUFFERS
 from ..acquisition.sources import CameraKind, open_camera
 from ..monitor import has_display
+from ..monitor.health import duration
 from ..recording import Storage, room_bytes
 from ..rig import Frame, HoloflowError, Rig
-from .terminal import duration
 
 USBFS_LIMIT = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
 FIRST_FRAME_S = 10

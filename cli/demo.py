@@ -1,7 +1,5 @@
 """`holoflow demo`"""
 
-from itertools import count
-from os.path import lexists
 from pathlib import Path
 from typing import Annotated
 
@@ -39,8 +37,8 @@ def demo(
     print(card)
     if not was_shown:
         from ..monitor.picture import save_picture
+        from ..monitor.view import unused_path
 
-        names = (f"holoflow-demo{f'-{number}' * (number > 1)}.png" for number in count(1))
-        path = Path(next(name for name in names if not lexists(name)))
+        path = unused_path(Path(), "holoflow-demo")
         save_picture(path, *card.last, DEMO_RIG)
         print(f"Saved a picture of the last frame as {path}")

@@ -2,31 +2,36 @@
 
 import sys
 import time
+from collections.abc import Iterator
 from typing import Self
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Column
 
+from ..monitor import panel
+from ..monitor.health import Health, duration
 from ..pipeline.notes import Notes
 from ..rig import Detections, Event, Record, Setup, Status
 
 LOG_PERIOD_S = 5  # between lines of progress, where there is no terminal to draw a bar on
 
 
-def duration(time_s: float) -> str:
-    for size_s, unit in ((86400, "days"), (3600, "hours"), (60, "minutes")):
-        if time_s >= 2 * size_s:
-            return f"{time_s / size_s:,.0f} {unit}"
-    return f"{time_s:.0f} s"
-
-
 def warn(line: str) -> None:
     print(line, file=sys.stderr)
 
 
+class _Bar(Progress):
+    health: Health | None = None
+
+    def get_renderables(self) -> Iterator[RenderableType]:
+        if self.health:
+            yield panel.panel(self.health)
+        yield from super().get_renderables()
+
+
 class Terminal:
-    """A progress bar, with the device and the localiser's notes above it."""
+    """A progress bar, with the device and the localiser's notes above it, and a live run's health."""
 
     def __init__(self, total: int | None, is_live: bool = False) -> None:
         self._is_live, self._recording_shown, self._line = is_live, "", "Starting…"
@@ -37,7 +42,10 @@ class Terminal:
         clock = TimeRemainingColumn() if total else TimeElapsedColumn()
         figures = TextColumn("{task.description}", table_column=Column())  # a plain column wraps in a narrow terminal
         columns = BarColumn(bar_width=16, table_column=Column(no_wrap=True)), clock, figures
-        self._bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        self._bar = _Bar(
+            *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+        )
+        self._bar.health = self._health = Health() if is_live else None
         self._task = self._bar.add_task(self._line, total=total)
 
     def __enter__(self) -> Self:
@@ -52,6 +60,8 @@ class Terminal:
 
     def show(self, record: Record) -> Record:
         """Returns the record, so that it can sit in the middle of a stream."""
+        if self._health:
+            self._health.take(record)
         if isinstance(record, Setup):
             line = f"Localising on {record.device}. Background: {record.background_kind}"
             if line != self._setup_shown:
@@ -80,11 +90,10 @@ class Terminal:
             print(f"{line}. The disk will last about {duration(status.disk_left_s)}.", flush=True)
 
     def _redraw(self) -> None:
-        line = f"{self._line}; {self.status}" if self.status else self._line
-        self._bar.update(self._task, completed=self.frames + (self.status or Status()).skipped, description=line)
+        self._bar.update(self._task, completed=self.frames + (self.status or Status()).skipped, description=self._line)
         if self._bar.disable and time.monotonic() - self._logged_s > LOG_PERIOD_S:
             self._logged_s = time.monotonic()
-            print(line, flush=True)
+            print(f"{self._line}. {panel.line(self._health)}" if self._health else self._line, flush=True)
 
     @property
     def summary(self) -> str:

@@ -1,9 +1,11 @@
-"""The live window, and a still picture for where there is no display. Only `window` needs Qt."""
+"""The window, and what it shares with the terminal and with rendered pictures, which need no Qt."""
 
 import os
 import sys
 
-DEPTH_COLOURS = "plasma"  # readable with any colour vision, and no part of it is grey like a hologram
+# The brighter parts of plasma and viridis: readable with any colour vision, on a dark page and on a grey hologram.
+DEPTH_COLOURS = ("#7e03a8", "#b12a90", "#e16462", "#fca636", "#f0f921")
+SPEED_COLOURS = ("#355f8d", "#21918c", "#44bf70", "#a0da39", "#fde725")
 
 
 def has_display() -> bool:

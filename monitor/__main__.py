@@ -1,41 +1,24 @@
-"""The monitor process. It only subscribes, so closing or freezing it costs no frame."""
+"""The monitor as a stage of a run. It only subscribes and asks, so closing or freezing it costs no frame."""
 
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QApplication
+import os
+from pathlib import Path
+
+import psutil
 
 from ..pipeline.stages.plan import Run
 from ..rig.client import Connection
-from ..rig.commands import Report
 from ..rig.lifeline import Lifeline, run_stage
-from ..rig.sockets import Subscriber
-from .window import Window
-
-REDRAW_MS = 33
+from .app import show
 
 
-def show(lifeline: Lifeline) -> None:
+def serve(lifeline: Lifeline) -> None:
     run = Run.of_this_stage()
-    application = QApplication(["holoflow"])
-    destination = run.plan.output.name if run.plan.output else "not recording"
-    window = Window(run.plan.rig, f"holoflow: {destination}")
-    with Subscriber(run.public) as subscriber:
-        for record in Connection(run.folder).ask(Report()):  # the setup is published only when it changes
-            window.take(record)
-
-        def refresh() -> None:
-            for record in subscriber.waiting():
-                window.take(record)
-            window.draw()
-            run.pulse("monitor").touch()
-            if lifeline.stopping.is_set():
-                application.quit()
-
-        timer = QTimer(interval=REDRAW_MS)
-        timer.timeout.connect(refresh)
-        timer.start()
-        window.show()
-        application.exec()
+    plan = run.plan
+    title = plan.output.name if plan.output else plan.replay.path.name if plan.replay else "preview"
+    # A stage works in the run's temporary folder, which is no place for a picture.
+    folder = plan.output.parent if plan.output else Path(psutil.Process(os.getppid()).cwd())
+    show(Connection(run.folder), title, folder, lifeline, run.pulse("monitor").touch)
 
 
 if __name__ == "__main__":
-    run_stage(show, "expendable")
+    run_stage(serve, "expendable")

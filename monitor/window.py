@@ -1,109 +1,176 @@
-"""The hologram with its detections, a side view, the rates and the localiser's note."""
+"""The window: its docked panes, and the beat on which it takes records and draws."""
 
-import math
+import sys
+import time
+from pathlib import Path
 
-import numpy as np
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from PySide6.QtCore import QProcess, QSettings, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QDockWidget, QFileDialog, QMainWindow, QSizePolicy, QToolBar
 
-# isort: split
-import pyqtgraph as pg  # after PySide6, so that it takes that binding of Qt and no other
+from ..recording import new_file
+from ..rig import Event, HoloflowError, Record
+from ..rig.commands import Done, Refusal, Report, Step
+from ..rig.shots import printable
+from .controls import ControlsPane
+from .flow import FlowPane
+from .gauges import HealthPane
+from .hologram import HologramPane
+from .link import Link
+from .menus import add_menus
+from .review import review_plan
+from .theme import STYLE, label, set_level
+from .timeline import Timeline
+from .view import unused_path
+from .volume import VolumePane
+from .watch import Watch
 
-from ..rig import Detections, Frame, Record, Rig, Setup, Status
-from . import DEPTH_COLOURS
-from .view import extent_um, grey_levels
-
-SHADES = 64  # of depth; pens and brushes are made once, since a new one for each point is ten times slower
-STYLE = "QWidget { background: #16181d; color: #d8dae0; font-size: 14px; } #note { color: #ffc14d; }"
+REDRAW_MS = 30
+FIGURES_S = 0.5  # between redraws of the numbers and charts, which could not be read any faster
+MESSAGE_MS = 10_000
+ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 
-class Window(QWidget):
-    def __init__(self, rig: Rig, title: str) -> None:
+class Window(QMainWindow):
+    def __init__(self, link: Link, title: str, folder: Path, layout_file: Path) -> None:
+        """Pictures are saved to `folder`, and recordings are looked for there."""
         super().__init__()
-        self._rig = rig
-        self._frame: Frame | None = None
-        self._undrawn: tuple[Frame, Detections] | None = None
-        self._background: np.ndarray | None = None
-        self._extent_um: tuple[float, ...] | None = None
-        self.setWindowTitle(title)
+        self.watch, self._link, self._folder, self._figures_s = Watch(), link, folder, 0.0
+        self._settings = QSettings(str(layout_file), QSettings.Format.IniFormat)
+        self.setWindowTitle(f"holoflow: {printable(title)}")
         self.setStyleSheet(STYLE)
-        self.resize(1200, 660)
+        self.volume, self.flow, self.health = VolumePane(), FlowPane(), HealthPane()
+        self.hologram, self.controls = HologramPane(self.volume.select), ControlsPane(link.ask)
+        self.verdict, self.timeline = label(name="verdict"), Timeline(link)
+        self.verdict.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.verdict.setMinimumWidth(200)
+        banner = QToolBar("Verdict", movable=False)
+        banner.setObjectName("Verdict")
+        banner.addWidget(self.verdict)
+        self.addToolBar(banner)
+        self.addToolBar(Qt.ToolBarArea.BottomToolBarArea, self.timeline)
+        self.timeline.hide()
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)  # Qt's own would let the verdict be hidden
+        self.statusBar().setSizeGripEnabled(False)
+        self.setDockNestingEnabled(True)
+        self.docks = {name: QDockWidget(name) for name in ("Hologram", "Volume", "Flow", "Health", "Controls")}
+        for name, dock in self.docks.items():
+            dock.setObjectName(name)
+            dock.setWidget(getattr(self, name.lower()))
+        add_menus(self)
+        self.resize(self.screen().availableSize().boundedTo(QSize(1600, 900)))
+        self.reset_layout()
+        if self._settings.contains("docks"):
+            self.restoreGeometry(self._settings.value("geometry"))
+            self.restoreState(self._settings.value("docks"))
+        self.setFocus()
+        self.timer = QTimer(self, interval=REDRAW_MS, timerType=Qt.TimerType.PreciseTimer)
+        self.timer.timeout.connect(self.refresh)
+        self.timer.start()
 
-        self.summary, self.rates, self.note = QLabel("Waiting for the first frame…"), QLabel(), QLabel()
-        self.note.setObjectName("note")
-        self.note.setWordWrap(True)
-        self.note.setTextFormat(Qt.TextFormat.PlainText)
-        figures = QHBoxLayout()
-        figures.addWidget(self.summary, stretch=1)
-        figures.addWidget(self.rates)
-        layout = QVBoxLayout(self)
-        layout.addLayout(figures)
-        layout.addWidget(self._plots(), stretch=1)
-        layout.addWidget(self.note)
+    def reset_layout(self) -> None:
+        hologram, volume, flow, health, controls = self.docks.values()
+        for dock in self.docks.values():
+            self.removeDockWidget(dock)
+            dock.setFloating(False)
+        self.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, hologram)
+        self.splitDockWidget(hologram, flow, DOWN)
+        self.splitDockWidget(hologram, health, ACROSS)
+        self.splitDockWidget(hologram, volume, ACROSS)
+        self.splitDockWidget(health, controls, DOWN)
+        for dock in self.docks.values():
+            dock.show()
+        width, height = self.width() - 320, self.height()
+        self.resizeDocks([hologram, volume, health], [round(0.43 * width), round(0.57 * width), 320], ACROSS)
+        self.resizeDocks([hologram, flow], [round(0.73 * height), round(0.27 * height)], DOWN)
+        self.resizeDocks([health, controls], [220, round(0.73 * height) - 270], DOWN)
 
-    def _plots(self) -> QWidget:
-        depths_um = (self._rig.sample.z_min_um, self._rig.sample.z_max_um)
-        colours = pg.colormap.get(DEPTH_COLOURS)
-        assert colours
-        shades = [colours.mapToQColor(share) for share in np.linspace(0, 1, SHADES)]
-        self._pens = np.array([pg.mkPen(shade, width=2) for shade in shades])
-        self._brushes = np.array([pg.mkBrush(shade) for shade in shades])
-
-        self.hologram = pg.ImageItem(axisOrder="row-major", autoDownsample=True)
-        self.rings = pg.ScatterPlotItem(size=16, brush=pg.mkBrush(None))
-        self.dots = pg.ScatterPlotItem(size=9, pen=pg.mkPen("#d8dae0", width=0.5))
-        self._hologram_plot = top = pg.PlotItem(title="Hologram", labels={"bottom": "x (µm)", "left": "y (µm)"})
-        side = pg.PlotItem(title="Side view", labels={"bottom": "x (µm)", "left": "z (µm)"})
-        top.addItem(self.hologram)
-        top.addItem(self.rings)
-        side.addItem(self.dots)
-        side.showGrid(x=True, y=True, alpha=0.15)
-        self._top, self._side = top.getViewBox(), side.getViewBox()
-        self._top.setAspectLocked()
-        self._top.invertY()
-        self._side.setYRange(*depths_um, padding=0)
-        pg.ColorBarItem(depths_um, colorMap=colours, interactive=False, width=14).setImageItem([], insert_in=side)
-
-        plots = pg.GraphicsLayoutWidget()
-        plots.setBackground("#16181d")
-        plots.ci.addItem(top)
-        plots.ci.addItem(side)
-        return plots
+    def refresh(self) -> None:
+        for record in self._link.records():
+            self.take(record)
+        watch = self.watch
+        if watch.shown and self.hologram.isVisible():
+            self.hologram.draw(watch.shown)
+        if watch.shown and self.volume.isVisible():
+            self.volume.draw(watch.shown, watch.history)
+        if status := watch.health.status:
+            self.timeline.draw(status, watch.health.found)
+        if time.monotonic() - self._figures_s > FIGURES_S:
+            self._figures_s = time.monotonic()
+            self.draw_figures()
+            self._catch_up()
+            self._remember_layout()
 
     def take(self, record: Record) -> None:
-        """Cheap, so that a fast stream can be taken whole and drawn only now and then."""
-        match record:
-            case Frame():
-                self._frame = record
-            case Detections() if self._frame and self._frame.number == record.frame:
-                self._undrawn = self._frame, record
-            case Status():
-                is_waiting = record.stored and not record.stored.recording
-                self.rates.setText(f"{record}, not recording" if is_waiting else str(record))
-            case Setup():
-                # Real fringes are often far fainter than the beam's own blemishes. The floor keeps dark corners quiet.
-                self._background = np.maximum(record.background, 0.1 * record.background.mean() or 1)
-                self._hologram_plot.setTitle(f"Hologram ÷ {record.background_kind} background")
+        self.watch.take(record)
+        if isinstance(record, Event):
+            self.controls.log.appendPlainText(f"{time.strftime('%H:%M:%S', time.localtime(record.utc_s))}  {record}")
+        elif isinstance(record, Refusal):
+            self._tell(record.reason)
+        if isinstance(record, Done | Refusal):
+            self.controls.read_back()
 
-    def draw(self) -> None:
-        if not self._undrawn:
+    def draw_figures(self) -> None:
+        watch, verdict = self.watch, self.watch.health.verdict()
+        self.verdict.setText(printable(verdict.text))
+        set_level(self.verdict, verdict.level)
+        self.hologram.image.setOpacity(0.35 if verdict.level == "alarm" else 1)  # an old picture must not look live
+        self.health.draw(watch.health)
+        if watch.health.status and not self._link.is_asking:
+            self.controls.draw(watch.health.status)
+        if watch.shown and self.hologram.isVisible():
+            self.hologram.draw_histogram(watch.shown)
+        if watch.shown and self.flow.isVisible():
+            self.flow.draw(watch.shown, watch.history)
+
+    def save_picture(self) -> None:
+        path = unused_path(self._folder, "holoflow-picture")
+        try:
+            with new_file(path) as draft:
+                if not self.grab().save(str(draft)):
+                    raise OSError("the disk did not take it")
+            self._tell(f"Saved {path}")
+        except HoloflowError as error:
+            self._tell(str(error))
+
+    def choose_recording(self) -> None:
+        dialog = QFileDialog(self, "Open a recording", str(self._folder), "Recordings (*.h5 *.hdf5)")
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+        dialog.fileSelected.connect(lambda name: self.open_recording(Path(name)))
+        dialog.open()
+
+    def open_recording(self, path: Path) -> int | None:
+        """In a process of its own, whose number is returned, so that this window goes on showing its run."""
+        try:
+            review_plan(path)
+        except HoloflowError as error:
+            return self._tell(str(error))
+        self._tell(f"Opening {path} in a new window…")
+        arguments = ["-P", "-m", f"{__package__}.app", str(path.absolute())]
+        return QProcess.startDetached(sys.executable, arguments, str(self._folder))[1]
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.timer.stop()
+        self._remember_layout()
+        event.accept()
+
+    def _catch_up(self) -> None:
+        """Ask for what was published before this window listened."""
+        watch, status = self.watch, self.watch.health.status
+        if not (status and status.localised and watch.health.is_heard) or self._link.is_asking:
             return
-        (frame, found), self._undrawn = self._undrawn, None
-        pixels = frame.pixels
-        if self._background is not None and self._background.shape == pixels.shape:
-            pixels = pixels / self._background
-        self.hologram.setImage(pixels, levels=grey_levels(pixels))
-        if self._extent_um != extent_um(frame, self._rig):  # only then, so that the user's zoom is kept
-            left, right, top, bottom = self._extent_um = extent_um(frame, self._rig)
-            self.hologram.setRect(QRectF(left, top, right - left, bottom - top))
-            self._top.setRange(xRange=(left, right), yRange=(top, bottom), padding=0)
-            self._side.setXRange(left, right, padding=0)
+        if watch.needs_setup:
+            self._link.ask(Report())
+        elif not watch.shown and status.state == "paused" and not status.stored:
+            self._link.ask(Step(0))
 
-        x_um, y_um, z_um = (found.particles[name] for name in ("x_um", "y_um", "z_um"))
-        sample = self._rig.sample
-        shade = np.interp(z_um, (sample.z_min_um, sample.z_max_um), (0, SHADES - 1)).round().astype(int)
-        self.rings.setData(x_um, y_um, pen=self._pens[shade])
-        self.dots.setData(x_um, z_um, brush=self._brushes[shade])
-        explained = "" if math.isnan(found.explained) else f", {found.explained:.0%} of the fringes explained"
-        self.summary.setText(f"Frame {found.frame}: {len(found.particles)} particles{explained}")
-        self.note.setText(found.note)
+    def _remember_layout(self) -> None:
+        """As it changes, since a run that ends takes its window with it."""
+        for name, state in (("docks", self.saveState()), ("geometry", self.saveGeometry())):
+            if self._settings.value(name) != state:
+                self._settings.setValue(name, state)
+                self._settings.sync()
+
+    def _tell(self, text: str) -> None:
+        self.statusBar().showMessage(printable(text), MESSAGE_MS)
+        self.controls.log.appendPlainText(printable(text))

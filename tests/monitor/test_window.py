@@ -1,72 +1,150 @@
+"""What the window draws of the records that it is given."""
+
+from dataclasses import replace
+
 import imageio.v3 as imageio
 import numpy as np
 import pytest
 
-from holoflow.monitor.picture import save_picture
-from holoflow.rig import Frame, Setup, Status
+from holoflow.rig import Event, Shot, Status
 
 pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
 
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QColor
 
-def frame(number):
-    return Frame(number, None, np.full((96, 128), number, np.uint16))
-
-
-@pytest.fixture
-def window(qtbot, small_rig):
-    from holoflow.monitor.window import Window
-
-    qtbot.addWidget(window := Window(small_rig, "holoflow"))
-    window.show()
-    return window
+from holoflow.monitor import DEPTH_COLOURS, SPEED_COLOURS
+from holoflow.monitor.theme import SATURATED
 
 
 def show(window, *records):
     for record in records:
         window.take(record)
-    window.draw()
+    window.refresh()
+    window.draw_figures()
     assert not window.grab().isNull()
 
 
-def test_it_shows_the_particles_rates_and_note(window, random_detections):
-    found = random_detections(4, 3, note="too dense")
-    found.particles["z_um"] = [10, 50, 500]
-    show(window, frame(4), found, Status(offered=9, lost=1, localised=5, camera_hz=20, localiser_hz=7.5))
-    np.testing.assert_array_equal(window.rings.getData(), [found.particles["x_um"], found.particles["y_um"]])
-    np.testing.assert_array_equal(window.dots.getData(), [found.particles["x_um"], found.particles["z_um"]])
-    near, far, beyond = (spot.pen().color() for spot in window.rings.points())
-    assert near != far == beyond
-    assert window.summary.text() == "Frame 4: 3 particles, 75% of the fringes explained"
-    assert window.rates.text() == "camera 20.0/s, localiser 7.5/s, 4 skipped, 1 lost"
-    assert window.note.text() == "too dense"
+def place(pane, box, *position):
+    return pane.canvas.mapFromScene(box.mapViewToScene(QPointF(*position)))
 
 
-def test_pixel_centres_lie_at_their_positions(window, random_detections, small_rig):
-    show(window, frame(0), random_detections(0, 0))
-    centre = window.hologram.mapToParent(100.5, 0.5)
-    assert (centre.x(), centre.y()) == pytest.approx((100 * small_rig.pixel_um, 0), abs=1e-6)
+def colour_at(pane, box, *position):
+    return pane.canvas.grab().toImage().pixelColor(place(pane, box, *position))
 
 
-def test_the_background_is_divided_out(window, random_detections, small_rig):
-    setup = Setup(0, small_rig, np.full((96, 128), 4, np.float32), "given", True, "CPU", [])
-    show(window, setup, frame(6), random_detections(6, 0))
-    assert window.hologram.image.max() == 1.5
+@pytest.fixture
+def window(open_window, scene):
+    show(window := open_window(), *scene)
+    return window
 
 
-def test_it_follows_a_change_of_region(window, random_detections, small_rig):
-    setup = Setup(0, small_rig, np.full((96, 128), 4, np.float32), "given", True, "CPU", [])
-    show(window, setup, frame(0), random_detections(0, 0))
-    show(window, Frame(1, None, np.ones((32, 64), np.uint16)), random_detections(1, 0))
-    assert window.hologram.mapToParent(10.5, 0.5).x() == pytest.approx(10 * small_rig.pixel_um)
+def test_particles_are_drawn_where_they_are_with_trails(window, scene, qtbot):
+    beads, volume = scene[-1].particles, window.volume
+    np.testing.assert_array_equal(window.hologram.rings.paths[:, 0].T, [beads["x_um"], beads["y_um"]])
+    np.testing.assert_allclose(volume.marks[2].paths[:, -1], [[5, 12], [5, 30], [5, 48]])
+    middle = colour_at(volume, volume.boxes[2], beads["x_um"][1], 30)
+    np.testing.assert_allclose(middle.getRgb(), QColor(DEPTH_COLOURS[2]).getRgb(), atol=12)
+
+    qtbot.keyClick(window, "t")
+    qtbot.keyClick(window, "c")
+    show(window)
+    assert volume.marks[0].paths.shape == (3, 1, 2)
+    slow = colour_at(volume, volume.boxes[2], beads["x_um"][0], 12)
+    np.testing.assert_allclose(slow.getRgb(), QColor(SPEED_COLOURS[1]).getRgb(), atol=15)  # 10 of 50 µm/s
 
 
-def test_particles_are_drawn_only_on_their_own_frame(window, random_detections):
-    show(window, frame(1), random_detections(1, 2), frame(2), random_detections(3, 5))
-    assert (window.hologram.image.max(), len(window.rings.points())) == (1, 2)
+def test_a_click_shows_a_particles_track_size_and_errors(window, qtbot):
+    volume = window.volume
+    spot = place(volume, volume.orbit, *volume.marks[0].paths[1, 0])
+    qtbot.mouseClick(volume.canvas.viewport(), Qt.LeftButton, pos=spot)
+    show(window)
+    assert volume.card.text().startswith("Track 8, diameter 1.25 µm, speed 20 µm/s")
+    assert "z 30.00 ± 0.50" in volume.card.text()
+    np.testing.assert_allclose(volume.tracks[1].getData()[0], np.arange(5, 15))
+    hologram = window.hologram
+    qtbot.mouseClick(hologram.canvas.viewport(), Qt.LeftButton, pos=place(hologram, hologram.box, 40, 5))
+    assert volume.selected is None
 
 
-@pytest.mark.parametrize("count", [0, 6])
-def test_a_picture_is_saved(tmp_path, small_rig, random_detections, count):
-    save_picture(tmp_path / "view.png", frame(0), random_detections(0, count), small_rig)
-    left = imageio.imread(tmp_path / "view.png")[:, :600, :3].astype(int)
-    assert (np.ptp(left, axis=2) > 50).any() == bool(count)  # the hologram is grey but for the rings
+def test_a_drag_turns_the_volume(window, qtbot):
+    volume, before = window.volume, window.volume.marks[0].paths
+    surface, start = volume.canvas.viewport(), place(volume, volume.orbit, 0, 0)
+    qtbot.mouseMove(surface, start)
+    qtbot.mousePress(surface, Qt.LeftButton, pos=start)
+    for step in (20, 40):
+        qtbot.wait(20)  # pyqtgraph ignores moves that follow each other closely
+        qtbot.mouseMove(surface, start + QPoint(step, 0))
+    qtbot.mouseRelease(surface, Qt.LeftButton, pos=start + QPoint(40, 0))
+    show(window)
+    assert not np.allclose(volume.marks[0].paths, before)
+    qtbot.keyClick(window, "f")
+    show(window)
+    np.testing.assert_allclose(volume.marks[0].paths, before)
+
+
+def test_the_flow_is_that_of_the_particles(window, small_rig):
+    flow = window.flow
+    np.testing.assert_allclose(flow.profiles[0].getData(), [[10, 20, 30], [11.25, 31.25, 48.75]])
+    assert (set(flow.count.getData()[1]), set(flow.speed.getData()[1])) == ({3}, {20})
+    assert 1000 * flow.concentration.scale == pytest.approx(1e9 / (96 * 128 * small_rig.pixel_um**2 * 40))
+    x_um, y_um = flow.arrows.getData()
+    assert (x_um[1::6] > x_um[::6]).all()
+    np.testing.assert_allclose(y_um[1::6], y_um[::6])
+
+
+def test_the_background_is_divided_out_and_saturation_marked(window, scene, small_rig, qtbot):
+    hologram, background = window.hologram, np.tile(np.linspace(1000, 4000, 128, dtype=np.float32), (96, 1))
+    pixels = (background * np.linspace(1, 2, 96)[:, None]).astype(np.uint16)
+    pixels[40:43, 100:103] = 65520
+    show(window, replace(scene[0], background=background), Shot(9, 0.45, pixels), scene[-1])
+    assert np.ptp(hologram.image.image[60]) <= 1
+    assert colour_at(hologram, hologram.box, 101 * small_rig.pixel_um, 41 * small_rig.pixel_um).name() == SATURATED
+    assert hologram.histogram.getData()[1][-1] == np.log1p(9)
+    assert np.ptp(hologram.bar.getData()[0]) == pytest.approx(float(hologram.bar_text.toPlainText().split()[0]))
+    qtbot.keyClick(window, "1")
+    show(window)
+    assert np.ptp(hologram.image.image[60]) > 100
+
+
+def test_it_follows_a_change_of_region(window, scene, small_rig):
+    show(window, Shot(9, 0.45, np.ones((32, 64), np.uint16)), scene[-1])
+    centre = window.hologram.image.mapToParent(10.5, 0.5)
+    assert (centre.x(), centre.y()) == pytest.approx((10 * small_rig.pixel_um, 0), abs=1e-6)
+
+
+def test_particles_are_drawn_only_on_their_own_frame(window, scene, random_detections):
+    show(window, replace(scene[1], number=10), random_detections(11, 5))
+    assert (window.hologram.shown.frame.number, len(window.hologram.rings.paths)) == (9, 3)
+
+
+def test_trouble_is_obvious_and_text_stays_plain(window, scene):
+    empty = replace(scene[-1], particles=scene[-1].particles[:0], note="<b>dense</b>")
+    show(window, scene[-2], empty, Status(failure="<i>Gone"), Event(3, "note", "<h1>pump</h1>"))
+    assert (window.verdict.text(), window.verdict.property("level")) == ("<i>Gone", "alarm")
+    assert window.hologram.image.opacity() < 0.5
+    assert window.health.note.text() == "<b>dense</b>"
+    assert window.health.note.textFormat() == window.verdict.textFormat() == Qt.PlainText
+    assert window.controls.log.toPlainText().endswith("Frame 3: <h1>pump</h1>")
+
+
+def test_a_picture_is_saved_and_none_overwritten(window, qtbot, tmp_path):
+    (tmp_path / "holoflow-picture.png").write_text("mine")
+    qtbot.keyClick(window, "s", Qt.ControlModifier)
+    assert (tmp_path / "holoflow-picture.png").read_text() == "mine"
+    assert imageio.imread(tmp_path / "holoflow-picture-2.png").shape[:2] == (window.height(), window.width())
+
+
+def test_the_layout_is_remembered(window, open_window, qtbot):
+    window.docks["Flow"].close()
+    window.close()
+    again = open_window()
+    assert [name for name, dock in again.docks.items() if not dock.isVisible()] == ["Flow"]
+    qtbot.keyClick(again, "0", Qt.ControlModifier)
+    assert again.flow.isVisible()
+
+
+def test_a_file_that_is_no_recording_is_refused(window, tmp_path):
+    (tmp_path / "notes.h5").write_text("notes")
+    window.open_recording(tmp_path / "notes.h5")
+    assert "Cannot read" in window.statusBar().currentMessage()

@@ -1,0 +1,47 @@
+"""The window's tie to a run. Nothing here waits for the run, so a run that hangs never freezes the window."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self
+
+from ..rig import HoloflowError, Record
+from ..rig.client import Connection
+from ..rig.commands import Command, Refusal
+from ..rig.sockets import Subscriber
+
+LONGEST_DRAIN_S = 0.1  # a stream that is faster than it can be read must not keep the window from drawing
+
+
+class Link:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._subscriber = connection, Subscriber(connection.site)
+        self._courier = ThreadPoolExecutor(max_workers=1)
+        self._replies: deque[Future[list[Record]]] = deque()
+
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._replies)
+
+    def ask(self, command: Command) -> None:
+        """The reply comes among the records; a failure as a `Refusal`."""
+        self._replies.append(self._courier.submit(self._connection.ask, command))
+
+    def records(self) -> Iterator[Record]:
+        """All that has arrived, so that what is drawn next is the newest."""
+        while self._replies and self._replies[0].done():
+            try:
+                yield from self._replies.popleft().result()
+            except HoloflowError as error:
+                yield Refusal(str(error))
+        until_s = time.monotonic() + LONGEST_DRAIN_S
+        while time.monotonic() < until_s and (records := list(self._subscriber.waiting())):
+            yield from records
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._courier.shutdown(wait=False, cancel_futures=True)
+        self._subscriber.close()

@@ -1,0 +1,28 @@
+"""A recording, served as a paused replay of its own particles."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..acquisition.playlist import Playlist
+from ..pipeline.stages import Plan, Supervisor
+from ..recording import Recording
+from ..rig import HoloflowError
+from ..rig.client import Connection
+
+
+def review_plan(path: Path) -> Plan:
+    with Recording(path) as recording:
+        if not (recording.frames and recording.setups):
+            raise HoloflowError(f"{path} holds no localised pictures to play")
+        return Plan(rig=recording.rig, replay=Playlist(path=path.absolute(), paused=True, loop=True), stored=True)
+
+
+@contextmanager
+def reviewing(path: Path) -> Iterator[Connection]:
+    with ThreadPoolExecutor(max_workers=1) as reader, Supervisor(review_plan(path)) as supervisor:
+        read = reader.submit(deque, supervisor, maxlen=0)  # a supervisor waits for its records to be taken
+        yield Connection(supervisor.run.folder)
+    read.result()

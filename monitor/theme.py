@@ -1,0 +1,94 @@
+"""The window's colours, and the small parts that all its panes are made of."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QPushButton, QWidget
+
+# isort: split
+import pyqtgraph  # after PySide6, so that it takes that binding of Qt and no other
+
+pg: Any = pyqtgraph  # its methods are added at run time, where no type checker sees them
+
+PAGE, PANEL, RULE, FAINT, INK = "#14161b", "#20242c", "#3a404c", "#98a0ae", "#e2e5eb"
+ACCENT, DOUBT, ALARM, SATURATED = "#56b4e9", "#ffc14d", "#b3261e", "#00e5ff"
+
+STYLE = f"""
+QWidget {{ background: {PAGE}; color: {INK}; font-size: 12px; }}
+QWidget:disabled {{ color: #5c6370; }}
+QMainWindow::separator {{ background: {RULE}; width: 2px; height: 2px; }}
+QDockWidget::title {{ background: {PANEL}; padding: 4px 8px; }}
+QToolBar {{ border: none; }}
+QPushButton, QComboBox, QLineEdit, QAbstractSpinBox {{
+    background: {PANEL}; border: 1px solid {RULE}; border-radius: 3px; padding: 3px 6px; }}
+QPushButton:hover, QLineEdit:focus, QAbstractSpinBox:focus {{ border-color: {ACCENT}; }}
+QPushButton[level="alarm"] {{ background: {ALARM}; color: white; }}
+QPlainTextEdit {{ border: none; color: {FAINT}; }}
+QMenu::item:selected, QMenuBar::item:selected {{ background: {RULE}; }}
+QSlider::groove {{ background: {RULE}; height: 4px; }}
+QSlider::handle {{ background: {ACCENT}; width: 12px; margin: -5px 0; border-radius: 6px; }}
+QLabel#name {{ color: {FAINT}; }}
+QLabel#verdict {{ font-size: 14px; font-weight: bold; padding: 5px 8px; }}
+QLabel[level="doubt"] {{ color: {DOUBT}; }}
+QLabel[level="alarm"] {{ background: {ALARM}; color: white; font-weight: bold; }}
+"""
+
+
+def label(text: str = "", name: str = "", wraps: bool = False) -> QLabel:
+    """Always plain text, since notes and file names come from outside."""
+    made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wraps)
+    made.setObjectName(name)
+    return made
+
+
+def set_level(widget: QWidget, level: str) -> None:
+    if widget.property("level") != level:
+        widget.setProperty("level", level)
+        widget.style().polish(widget)
+
+
+def button(text: str, act: Callable[[], object]) -> QPushButton:
+    made = QPushButton(text)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(lambda: act())
+    return made
+
+
+def choice(*texts: str) -> QComboBox:
+    made = QComboBox()
+    made.addItems(texts)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return made
+
+
+def row(*widgets: QWidget, stretched: QWidget | None = None) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    for widget in widgets:
+        layout.addWidget(widget, stretch=int(widget is stretched))
+    return layout
+
+
+def canvas() -> Any:
+    made = pg.GraphicsLayoutWidget()
+    made.setBackground(PAGE)
+    made.setMinimumSize(200, 140)
+    made.ci.setContentsMargins(2, 6, 8, 2)
+    return made
+
+
+def plot(bottom: str, left: str) -> Any:
+    made = pg.PlotItem(enableMenu=False)
+    made.hideButtons()
+    for side, text in (("bottom", bottom), ("left", left)):
+        name_axis(made.getAxis(side), text)
+    return made
+
+
+def name_axis(axis: Any, text: str) -> None:
+    axis.enableAutoSIPrefix(False)
+    axis.setPen(RULE)
+    axis.setTextPen(FAINT)
+    axis.setLabel(text, color=FAINT)
+    axis.setStyle(maxTickLevel=1, maxTextLevel=0)
+    axis.setTickDensity(1.4)

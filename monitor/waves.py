@@ -1,0 +1,50 @@
+"""The pictures that take wave optics to compute. Each covers the same area as its frame."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..optics import CPU, ForwardModel, Sampling, Scatterers, Spectrometer, resample, sphere_spectrum
+from ..optics.fourier import fast_even
+from ..optics.light import radii
+from ..rig import POSITION, Rig, vectors
+
+
+class Waves:
+    def __init__(self, rig: Rig, shape: tuple[int, ...]) -> None:
+        self._rig, self._sampling = rig, Sampling.of(rig, shape)
+
+    def refocused(self, flat: np.ndarray, z_um: float) -> np.ndarray:
+        """The size of the scattered field at a depth, where a particle in focus is a bright spot."""
+        sampling, (rows, columns) = self._sampling, self._sampling.fine
+        z_um /= self._calibrated("depth_scale", 1)
+        pitch_um = (sampling.view_um[0] / rows, sampling.view_um[1] / columns)
+        cone = min(sampling.slope * abs(z_um) / min(pitch_um), max(rows, columns))  # or fringes would wrap around
+        padded = (fast_even(rows + cone), fast_even(columns + cone))
+        k = radii(padded, pitch_um)
+        back = CPU.cis(-sampling.light.lag(k) * z_um - np.angle(sampling.light.transfer(k))) * (k < sampling.band_k)
+        return abs(CPU.ifft(CPU.transforms.fft2(self._hologram(flat) - 1, padded) * back)[:rows, :columns])
+
+    def residual(self, flat: np.ndarray, particles: np.ndarray) -> np.ndarray:
+        """The frame less the fringes of the reported particles, about a level of 1."""
+        if not (len(particles) and self._rig.particle):
+            return self._hologram(flat)
+        xyz_um = vectors(particles, POSITION)  # which the localiser has corrected for the tilt and the depth scale
+        xyz_um[:, :2] -= xyz_um[:, 2:] * [self._calibrated("tilt_x_rad", 0), self._calibrated("tilt_y_rad", 0)]
+        xyz_um[:, 2] /= self._calibrated("depth_scale", 1)
+        beads, model = Scatterers.at(xyz_um, np.nan_to_num(particles["strength"])), self._model
+        field = model.field(model.spectrum(model.patches(beads), beads.amplitude))
+        return 1 + Spectrometer(model).unexplained(self._hologram(flat), field)
+
+    @cached_property
+    def _model(self) -> ForwardModel:
+        assert self._rig.particle
+        form = partial(sphere_spectrum, self._sampling.light, **self._rig.particle.model_dump())
+        return ForwardModel(self._sampling, form, CPU)
+
+    def _hologram(self, flat: np.ndarray) -> np.ndarray:
+        fine = resample(CPU, flat, self._sampling.fine)
+        return fine / (fine.mean() or 1)
+
+    def _calibrated(self, name: str, default: float) -> float:
+        return self._rig.calibration.value(name, default) if self._rig.calibration else default

@@ -1,0 +1,71 @@
+"""The real window, on a real command or on records that a test hands it."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+from live_run import RIG, running
+
+from holoflow.recording import write_recording
+from holoflow.rig import PARTICLE, Detections, Setup, Shot
+from holoflow.rig.client import Connection
+from holoflow.rig.site import RUN_SOCKETS, Site
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def start(opened, tmp_path, small_rig):
+    Path("rig.toml").write_text(small_rig.to_toml())
+    Path("flir.toml").write_text(f"{RIG}frame_rate_hz = 20")
+    return lambda arguments, **environment: opened.enter_context(running(tmp_path, arguments, environment))
+
+
+@pytest.fixture
+def open_window(opened, request, tmp_path):
+    pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
+    from holoflow.monitor.link import Link
+    from holoflow.monitor.window import Window
+
+    qtbot = request.getfixturevalue("qtbot")
+
+    def open_on(connection=None):
+        """With no connection, to a place where nothing is published."""
+        if not connection:
+            Site.offer(tmp_path, RUN_SOCKETS)
+        link = opened.enter_context(Link(connection or Connection(tmp_path, timeout_s=0.1)))
+        qtbot.addWidget(window := Window(link, "test", tmp_path, tmp_path / "layout.ini"))
+        opened.callback(window.timer.timeout.disconnect)
+        window.show()
+        window.activateWindow()
+        qtbot.waitUntil(window.isActiveWindow, timeout=60_000)
+        return window
+
+    return open_on
+
+
+@pytest.fixture
+def scene(small_rig):
+    """A setup, and ten frames of three beads that drift along x at 10, 20 and 30 µm/s."""
+    records = [Setup(0, small_rig, np.full((96, 128), 4, np.float32), "given", True, "CPU", [])]
+    for number in range(10):
+        beads = np.zeros(3, PARTICLE)
+        beads["particle"], beads["y_um"], beads["z_um"] = [7, 8, 9], [5, 15, 25], [12, 30, 48]
+        beads["vx_um_s"], beads["diameter_um"], beads["z_error_um"] = [10, 20, 30], 1.25, 0.5
+        beads["x_um"] = 5 + beads["vx_um_s"] * number / 20
+        pixels = np.random.default_rng(number).integers(100, 200, (96, 128), np.uint16)
+        records += [Shot(number, number / 20, pixels), Detections(number, number / 20, beads, 0.75)]
+    return records
+
+
+@pytest.fixture
+def recording(opened, small_rig, scene):
+    write_recording(Path("run.h5"), small_rig, scene)
+    return Path("run.h5")
