@@ -76,7 +76,7 @@ def measure(particles: int, rate_hz: float, duration_s: float, size: tuple[int, 
                 window = Window(link, "benchmark", folder, folder / "monitor.ini")
                 window.take(Setup(0, Rig.from_toml(RIG), np.ones((PIXELS, PIXELS), np.float32), "given", True, "", []))
                 window.resize(*size)
-                window.reset_layout()
+                window.docks.reset()
                 window.volume.canvas.scene().sigPrepareForPaint.connect(sample)  # only what is painted counts
                 window.show()
                 QTimer.singleShot(round(1000 * duration_s), (loop := QEventLoop()).quit)

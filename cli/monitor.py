@@ -36,7 +36,7 @@ def monitor(
         return None
     from ..monitor.app import show
 
-    return run_stage(lambda lifeline: show(connection, where, Path.cwd(), lifeline), "alone")
+    return run_stage(lambda lifeline: show(where, keys, where, Path.cwd(), lifeline), "alone")
 
 
 def _watch_in_terminal(connection: Connection) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 import psutil
 
 from ..pipeline.stages.plan import Run
-from ..rig.client import Connection
 from ..rig.lifeline import Lifeline, run_stage
 from .app import show
 
@@ -17,7 +16,7 @@ def serve(lifeline: Lifeline) -> None:
     title = plan.output.name if plan.output else plan.replay.path.name if plan.replay else "preview"
     # A stage works in the run's temporary folder, which is no place for a picture.
     folder = plan.output.parent if plan.output else Path(psutil.Process(os.getppid()).cwd())
-    show(Connection(run.folder), title, folder, lifeline, run.pulse("monitor").touch)
+    show(run.folder, None, title, folder, lifeline, run.pulse("monitor").touch)
 
 
 if __name__ == "__main__":

@@ -11,11 +11,17 @@ from ..rig.client import Connection
 from ..rig.lifeline import Lifeline, run_stage
 from .link import Link
 from .review import reviewing
+from .viewfinder import Viewfinder
 from .window import Window
 
 
 def show(
-    connection: Connection, title: str, folder: Path, lifeline: Lifeline, beat: Callable[[], None] | None = None
+    where: str | Path,
+    keys: Path | None,
+    title: str,
+    folder: Path,
+    lifeline: Lifeline,
+    beat: Callable[[], None] | None = None,
 ) -> None:
     """Until the window is closed or the process is told to stop."""
     application = QApplication(["holoflow"])
@@ -27,16 +33,18 @@ def show(
         if lifeline.stopping.is_set():
             application.quit()
 
-    with Link(connection) as link:
-        window = Window(link, title, folder, user_config_path("holoflow") / "monitor.ini")
+    with Link(Connection(where, keys)) as link:
+        window = Window(
+            link, title, folder, user_config_path("holoflow") / "monitor.ini", Viewfinder.of_run(Path(where))
+        )
         window.timer.timeout.connect(tend)
         window.show()
         application.exec()
 
 
 def review(path: Path, lifeline: Lifeline) -> None:
-    with reviewing(path) as connection:
-        show(connection, path.name, path.absolute().parent, lifeline)
+    with reviewing(path) as where:
+        show(where, None, path.name, path.absolute().parent, lifeline)
 
 
 if __name__ == "__main__":

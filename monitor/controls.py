@@ -23,6 +23,7 @@ class Number(QDoubleSpinBox):
         self.setKeyboardTracking(False)
         self.setButtonSymbols(self.ButtonSymbols.NoButtons)
         self.setMinimumWidth(44)
+        self.editingFinished.connect(self.clearFocus)  # or the next shortcut would be typed into it
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
@@ -67,13 +68,15 @@ class ControlsPane(QWidget):
 
     def draw(self, status: Status) -> None:
         self._is_recording = bool(status.stored and status.stored.recording)
-        self.record.setText("■ Stop recording" if self._is_recording else "● Record")
+        idle = "● Record" if status.stored else "Recording needs -o"
+        self.record.setText("■ Stop recording" if self._is_recording else idle)
         set_level(self.record, "alarm" if self._is_recording else "good")
-        for widget in (self.record, self.note):
-            widget.setEnabled(bool(status.stored))
-            widget.setToolTip("" if status.stored else "Start the run with -o run.h5, and --standby to wait")
+        self.record.setEnabled(bool(status.stored))
+        self.record.setToolTip("" if status.stored else "Start the run with -o run.h5, and --standby to wait")
         for widget in (self._camera, self.background):
             widget.setVisible(not is_replay(status))
+        self.record.setVisible(bool(status.stored) or not is_replay(status))
+        self.note.setVisible(bool(status.stored))
         if self._settings != (settings := status.settings):  # only then, so that what is being typed stays
             self._settings = settings
             self.exposure.tell(settings.get("exposure_s") and 1000 * settings["exposure_s"])

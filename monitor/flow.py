@@ -34,12 +34,12 @@ class FlowPane(QWidget):
         super().__init__()
         self._shown: Shown | None = None
         self._field, self._layers = plot("x (µm)", "y (µm)"), plot("Velocity (µm/s)", "z (µm)")
-        self._counts, self._speeds = plot("Time (s)", "Particles"), plot("Time (s)", "Mean speed (µm/s)")
+        self._counts, self._speeds = plot("Time (s)", "Particles"), plot("Time (s)", "µm/s")
         self._field.invertY()
         self.arrows = self._field.plot(pen=pg.mkPen(ACCENT), connect="pairs", antialias=True)
-        self.profiles = [self._layers.plot(pen=pg.mkPen(colour, width=2)) for colour in (ACCENT, DOUBT)]
+        self.profiles = [self._layers.plot(pen=pg.mkPen(colour, width=2), antialias=True) for colour in (ACCENT, DOUBT)]
         _title(self._layers, f"Profile of <font color={ACCENT}>vx</font> and <font color={DOUBT}>vy</font>")
-        self.count, self.speed = (each.plot(pen=ACCENT, connect="finite") for each in (self._counts, self._speeds))
+        self.count, self.speed = (each.plot(pen=ACCENT) for each in (self._counts, self._speeds))
         self._counts.showAxis("right")
         self.concentration = self._counts.getAxis("right")
         name_axis(self.concentration, "1000 per µL")
@@ -48,9 +48,11 @@ class FlowPane(QWidget):
         layout.setContentsMargins(6, 0, 6, 0)
         layout.addWidget(plots)
         plots.ci.setSpacing(14)
-        for each in (self._field, self._layers, self._counts, self._speeds):
+        for column, each in enumerate((self._field, self._layers, self._counts, self._speeds)):
             each.setMouseEnabled(False, False)
             plots.addItem(each)
+            plots.ci.layout.setColumnPreferredWidth(column, 0)
+            plots.ci.layout.setColumnStretchFactor(column, (2, 3, 4, 3)[column])
 
     def draw(self, shown: Shown, history: History) -> None:
         if shown is self._shown:
@@ -70,15 +72,16 @@ class FlowPane(QWidget):
             profile.setData(mean, depths_um[:, 0])
         self._layers.setYRange(*bounds_um[2], padding=0)
 
-        time, count, speed = np.array(history.trend).T
+        time, count, speed = history.trend().T
         per_ul = UM3_PER_UL / np.ptp(bounds_um, axis=1).prod()
         self.concentration.setScale(per_ul / 1000)
         for chart, curve, values in ((self._counts, self.count, count), (self._speeds, self.speed, speed)):
             is_known = np.isfinite(values)
             curve.setData(time[is_known] - time[-1], values[is_known])
-            chart.setYRange(0, 1.15 * values[is_known].max(initial=0) or 1, padding=0)
-            chart.setLabel("bottom", f"Time ({unit})")
+            chart.setYRange(0, 1.15 * values[is_known].max(initial=0) or 5, padding=0)
+            chart.setXRange(time[0] - time[-1] or -1, 0, padding=0.02)
+            chart.setLabel("bottom", f"Time from now ({unit})")
         _title(self._counts, f"{count[-1]:,.0f} particles, {count[-1] * per_ul:,.0f} per µL")
         _title(self._speeds, f"Mean speed {speed[-1]:.3g} µm/{unit}" if np.isfinite(speed[-1]) else "Mean speed")
         self._layers.setLabel("bottom", f"Velocity (µm/{unit})")
-        self._speeds.setLabel("left", f"Speed (µm/{unit})")
+        self._speeds.setLabel("left", f"µm/{unit}")

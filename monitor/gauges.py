@@ -31,6 +31,7 @@ class HealthPane(QWidget):
         grid.setColumnMinimumWidth(1, 60)
         grid.setColumnMinimumWidth(3, 92)
         self.note.setMinimumHeight(64)
+        self.note.setContentsMargins(0, 6, 0, 0)
         self.note.setAlignment(Qt.AlignmentFlag.AlignTop)
         grid.addWidget(self.note, grid.rowCount(), 0, 1, 4)
         grid.setRowStretch(grid.rowCount() - 1, 1)

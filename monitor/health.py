@@ -73,9 +73,9 @@ class Health:
             return Figure(f"The picture is {duration(age_s)} old.", "doubt" if is_expected else "alarm")
         if status.stored and status.stored.recording:
             return Figure(f"{'Paused' if status.state == 'paused' else 'Recording'}: {status.stored.file}")
-        return Figure(
-            "Paused" if status.state == "paused" else "Replay" if is_replay(status) else "Live, not recording"
-        )
+        if is_replay(status):
+            return Figure("Paused" if status.state == "paused" else "Playing")
+        return Figure("Live, not recording")
 
     def figures(self) -> dict[str, Figure]:
         status, found = self.status or Status(), self.found
@@ -84,15 +84,15 @@ class Health:
             for name in ("explained", "ballistic", "saturated", "completeness", "gate_1", "gate_2", "gate_3")
         )
         left_s, is_down = status.disk_left_s, status.state in TROUBLE
+        camera = status.state if is_down or status.state == "paused" else f"{status.camera_hz:.1f} /s"
+        disk = Figure(duration(left_s), "alarm" if left_s < LOW_DISK_S else "good") if left_s else Figure(UNKNOWN)
         return {
-            "Camera": Figure(status.state, "alarm") if is_down else Figure(f"{status.camera_hz:.1f} /s"),
+            "Camera": Figure(camera, "alarm" if is_down else "good"),
             "Localiser": Figure(f"{status.localiser_hz:.1f} /s", "doubt" if status.restarts else "good"),
             "Lost": Figure(f"{status.lost:,}", "alarm" if status.lost else "good"),
             "Skipped": Figure(f"{status.skipped:,}"),
             "Delay": Figure(UNKNOWN if status.delay_s is None else f"{1000 * status.delay_s:,.0f} ms"),
-            "Disk left": Figure(duration(left_s), "alarm" if left_s < LOW_DISK_S else "good")
-            if left_s
-            else Figure(UNKNOWN),
+            "Disk left": disk,
             "Particles": Figure(f"{len(found.particles):,}" if found else UNKNOWN),
             "Found": Figure(_share(completeness), "doubt" if completeness < 0.7 else "good"),
             "Explained": Figure(_share(explained), "doubt" if explained < 0.5 else "good"),

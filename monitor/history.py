@@ -20,18 +20,25 @@ def speeds(particles: np.ndarray) -> np.ndarray:
 class History:
     def __init__(self) -> None:
         self._frames: deque[np.ndarray] = deque(maxlen=KEPT_FRAMES)
-        self._number = -1
-        self.trend: deque[tuple[float, int, float]] = deque(maxlen=TREND_POINTS)  # time, count and mean speed
+        self._number, self._time = -1, 0.0
+        self._trend: list[tuple[float, int, float]] = []
+        self._added, self._stride = 0, 1  # the trend has a point for every stride-th frame
 
     def add(self, found: Detections) -> None:
         if found.frame <= self._number:  # a replay has gone back
             self._frames.clear()
-            self.trend.clear()
-        self._number, particles = found.frame, found.particles
-        self._frames.append(particles)
-        known = (speed := speeds(particles))[np.isfinite(speed)]
-        time = found.frame if found.time_s is None else found.time_s
-        self.trend.append((time, len(particles), known.mean() if len(known) else np.nan))
+            self._trend, self._added, self._stride = [], 0, 1
+        self._number, self._time = found.frame, found.frame if found.time_s is None else found.time_s
+        self._frames.append(found.particles)
+        if self._added % self._stride == 0:
+            self._trend.append(self._present())
+        self._added += 1
+        if len(self._trend) >= TREND_POINTS:
+            self._trend, self._stride = self._trend[::2], 2 * self._stride
+
+    def trend(self) -> np.ndarray:
+        """Rows of time, count and mean speed, from the first frame to the newest. They thin out as the run goes on."""
+        return np.array([*self._trend, self._present()])
 
     def trails_um(self) -> np.ndarray:
         """Where each particle of the newest frame has been, newest first, as (n, points, 3)."""
@@ -56,3 +63,7 @@ class History:
         rows = np.concatenate([vectors(frame, POSITION + VELOCITY) for frame in frames])
         rows = rows[np.isfinite(rows).all(axis=1)]
         return rows[:, :3], rows[:, 3:]
+
+    def _present(self) -> tuple[float, int, float]:
+        known = (speed := speeds(self._frames[-1]))[np.isfinite(speed)]
+        return self._time, len(speed), known.mean() if len(known) else np.nan

@@ -1,4 +1,4 @@
-"""The hologram pane: the frame in one of four ways, its detections and its histogram."""
+"""The hologram pane: the frame in one of several ways, its detections and its histogram."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtWidgets import QCheckBox, QSlider, QVBoxLayout, QWidget
 
-from ..rig import POSITION, Setup, vectors
+from ..rig import POSITION, Rig, vectors
 from . import DEPTH_COLOURS
 from .marks import Legend, Marks, shades_of
 from .theme import ACCENT, INK, PAGE, SATURATED, canvas, choice, label, pg, plot, row
@@ -18,7 +18,7 @@ from .watch import Shown
 if TYPE_CHECKING:
     from .waves import Waves
 
-VIEWS = ("Raw", "Normalised", "Residual", "Refocused")
+VIEWS = ("Raw", "Normalised", "Residual", "Refocused", "Camera")
 DEPTH_STEPS = 1000
 WHITE = 254  # the one value above it marks saturation
 PALETTE = np.array(
@@ -33,15 +33,15 @@ def _greys(values: np.ndarray, black: float, white: float) -> np.ndarray:
 
 
 class HologramPane(QWidget):
-    def __init__(self, select: Callable[[int | None], None]) -> None:
+    def __init__(self, select: Callable[[int | None], None], has_camera: bool) -> None:
         super().__init__()
         self.shown: Shown | None = None  # what the picture is of, which a slow view holds back
         self._select, self._asked = select, None
         self._worker = ThreadPoolExecutor(max_workers=1)
         self._under_way: Future[tuple[Shown, np.ndarray]] | None = None
-        self._waves: tuple[Setup, tuple[int, ...], Waves] | None = None
+        self._waves: tuple[Rig, tuple[int, ...], Waves] | None = None
 
-        self.view, self.has_rings = choice(*VIEWS), QCheckBox("Rings")
+        self.view, self.has_rings = choice(*VIEWS[: None if has_camera else -1]), QCheckBox("Rings")
         self.view.setCurrentText("Normalised")
         self.has_rings.setChecked(True)
         self.focus, self._focus_text = QSlider(Qt.Orientation.Horizontal), label("z", "name")
@@ -66,7 +66,7 @@ class HologramPane(QWidget):
         self.box.invertY()
         self.box.addItem(self.image)
         self.image.setLookupTable(PALETTE.astype(np.uint8))
-        self.rings = Marks(self.box, 18, self._click, hollow=True)
+        self.rings = Marks(self.box, 16, self._click, hollow=True)
         self.bar = pg.PlotCurveItem(pen=pg.mkPen(INK, width=3), shadowPen=pg.mkPen(PAGE, width=6))
         self.bar_text = pg.TextItem(color=INK, fill=pg.mkBrush(PAGE + "c0"), anchor=(0, 1.2))
         for item in (self.bar, self.bar_text):
@@ -96,7 +96,7 @@ class HologramPane(QWidget):
         if view in ("Residual", "Refocused"):
             self._under_way = self._worker.submit(self._compute, shown, view, float(z_um))
             return
-        values = shown.frame.pixels if view == "Raw" else shown.flat()
+        values = shown.frame.pixels if view in ("Raw", "Camera") else shown.flat()
         greys = _greys(values, *grey_levels(values))
         greys[saturated(shown.frame.pixels)] = WHITE + 1
         self._show(shown, greys)
@@ -117,8 +117,8 @@ class HologramPane(QWidget):
         from .waves import Waves  # slow to import
 
         flat = shown.flat()
-        if not self._waves or self._waves[0] is not shown.setup or self._waves[1] != flat.shape:
-            self._waves = shown.setup, flat.shape, Waves(shown.setup.rig, flat.shape)
+        if not self._waves or self._waves[0] is not shown.rig or self._waves[1] != flat.shape:
+            self._waves = shown.rig, flat.shape, Waves(shown.rig, flat.shape)
         if view == "Refocused":
             size = self._waves[2].refocused(flat, z_um)
             return shown, _greys(size, 0, max(8 * float(size.mean()), 1e-6))

@@ -14,6 +14,13 @@ from ..rig.sockets import Subscriber
 LONGEST_DRAIN_S = 0.1  # a stream that is faster than it can be read must not keep the window from drawing
 
 
+def drain(subscriber: Subscriber) -> Iterator[Record]:
+    """All that has arrived, so that what is drawn next is the newest."""
+    until_s = time.monotonic() + LONGEST_DRAIN_S
+    while time.monotonic() < until_s and (records := list(subscriber.waiting())):
+        yield from records
+
+
 class Link:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._subscriber = connection, Subscriber(connection.site)
@@ -29,15 +36,12 @@ class Link:
         self._replies.append(self._courier.submit(self._connection.ask, command))
 
     def records(self) -> Iterator[Record]:
-        """All that has arrived, so that what is drawn next is the newest."""
         while self._replies and self._replies[0].done():
             try:
                 yield from self._replies.popleft().result()
             except HoloflowError as error:
                 yield Refusal(str(error))
-        until_s = time.monotonic() + LONGEST_DRAIN_S
-        while time.monotonic() < until_s and (records := list(self._subscriber.waiting())):
-            yield from records
+        yield from drain(self._subscriber)
 
     def __enter__(self) -> Self:
         return self

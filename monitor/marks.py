@@ -113,4 +113,6 @@ class Legend(pg.ColorBarItem):
             self.setLevels(levels)
             name_axis(self.axis, title)
             self.axis.setWidth(48)
+            self.layout.setContentsMargins(0, 6, 0, 40)  # level with the plot beside it
+            self.axis.setStyle(hideOverlappingLabels=False)
             self.getAxis("left").setWidth(0)

@@ -39,7 +39,7 @@ def add_menus(window: "Window") -> None:
                 lambda: volume.colouring.setCurrentIndex(1 - volume.colouring.currentIndex()),
             ),
             ("Fit the views", "F", lambda: (hologram.fit(), volume.fit())),
-            ("Reset the layout", "Ctrl+0", window.reset_layout),
+            ("Reset the layout", "Ctrl+0", window.docks.reset),
         ],
     }
     for title, entries in menus.items():

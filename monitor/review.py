@@ -10,7 +10,6 @@ from ..acquisition.playlist import Playlist
 from ..pipeline.stages import Plan, Supervisor
 from ..recording import Recording
 from ..rig import HoloflowError
-from ..rig.client import Connection
 
 
 def review_plan(path: Path) -> Plan:
@@ -21,8 +20,9 @@ def review_plan(path: Path) -> Plan:
 
 
 @contextmanager
-def reviewing(path: Path) -> Iterator[Connection]:
+def reviewing(path: Path) -> Iterator[Path]:
+    """Gives the folder where the replay is."""
     with ThreadPoolExecutor(max_workers=1) as reader, Supervisor(review_plan(path)) as supervisor:
         read = reader.submit(deque, supervisor, maxlen=0)  # a supervisor waits for its records to be taken
-        yield Connection(supervisor.run.folder)
+        yield supervisor.run.folder
     read.result()

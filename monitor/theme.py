@@ -16,7 +16,7 @@ ACCENT, DOUBT, ALARM, SATURATED = "#56b4e9", "#ffc14d", "#b3261e", "#00e5ff"
 
 STYLE = f"""
 QWidget {{ background: {PAGE}; color: {INK}; font-size: 12px; }}
-QWidget:disabled {{ color: #5c6370; }}
+QWidget:disabled {{ color: #757d8b; }}
 QMainWindow::separator {{ background: {RULE}; width: 2px; height: 2px; }}
 QDockWidget::title {{ background: {PANEL}; padding: 4px 8px; }}
 QToolBar {{ border: none; }}
@@ -25,6 +25,10 @@ QPushButton, QComboBox, QLineEdit, QAbstractSpinBox {{
 QPushButton:hover, QLineEdit:focus, QAbstractSpinBox:focus {{ border-color: {ACCENT}; }}
 QPushButton[level="alarm"] {{ background: {ALARM}; color: white; }}
 QPlainTextEdit {{ border: none; color: {FAINT}; }}
+QScrollBar:vertical {{ width: 6px; }}
+QScrollBar::handle {{ background: {RULE}; min-height: 12px; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QMenu::item:selected, QMenuBar::item:selected {{ background: {RULE}; }}
 QSlider::groove {{ background: {RULE}; height: 4px; }}
 QSlider::handle {{ background: {ACCENT}; width: 12px; margin: -5px 0; border-radius: 6px; }}

@@ -26,7 +26,7 @@ def thinned(pixels: np.ndarray) -> np.ndarray:
 def grey_levels(pixels: np.ndarray) -> tuple[float, float]:
     """The values to show as black and as white. A few hot or dead pixels do not move them."""
     black, white = np.percentile(thinned(pixels), [0.1, 99.9])
-    return float(black), float(white if white > black else black + 1)
+    return (float(black), float(white)) if white > black else (float(black) - 1, float(black) + 1)
 
 
 def flat_gain(background: np.ndarray) -> np.ndarray:

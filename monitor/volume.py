@@ -46,10 +46,13 @@ class VolumePane(QWidget):
         self.canvas.addItem(top, row=0, col=1)
         self.canvas.addItem(side, row=1, col=1)
         self.canvas.addItem(self._legend, row=0, col=2, rowspan=2)
-        for column, share in enumerate((9, 7)):
+        for column, share in enumerate((3, 2)):
+            self.canvas.ci.layout.setColumnPreferredWidth(column, 0)
             self.canvas.ci.layout.setColumnStretchFactor(column, share)
         self.boxes = [self.orbit, top.getViewBox(), side.getViewBox()]
         top.invertY()
+        for each in (top, side):
+            each.getAxis("left").setWidth(44)  # so that their x axes line up
         self.marks = [Marks(box, size_px, self._click) for box, size_px in zip(self.boxes, (8, 6, 6), strict=True)]
         self.tracks = [pg.PlotDataItem(pen=pg.mkPen(INK, width=2)) for _ in self.boxes]
         self._halos = [pg.ScatterPlotItem(size=16, pen=pg.mkPen(INK, width=2), brush=None) for _ in self.boxes]

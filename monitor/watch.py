@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..rig import Detections, Frame, Record, Setup, has_picture
+from ..rig import Detections, Frame, Record, Rig, Setup, has_picture
 from .health import Health
 from .history import History
 from .view import bounds_um, flat_gain
@@ -26,12 +26,12 @@ class Watch:
                     self.history = History()
                 self.setup, self._gain = record, flat_gain(record.background)
                 if self.shown and self.shown.frame.pixels.shape == self._gain.shape:
-                    self.shown = Shown(self.shown.frame, self.shown.found, record, self._gain)
+                    self.shown = Shown(self.shown.frame, self.shown.found, record.rig, self._gain)
             case Frame():
                 self._frame = record
             case Detections() if self.setup and self._frame and self._frame.number == record.frame:
                 self.history.add(record)
-                self.shown = Shown(self._frame, record, self.setup, self._gain)
+                self.shown = Shown(self._frame, record, self.setup.rig, self._gain)
 
     @property
     def needs_setup(self) -> bool:
@@ -40,11 +40,11 @@ class Watch:
 
 
 class Shown:
-    """A frame, with the particles and the setup that belong to it."""
+    """A frame, with the particles, the rig and the background that belong to it."""
 
-    def __init__(self, frame: Frame, found: Detections, setup: Setup, gain: np.ndarray) -> None:
-        self.frame, self.found, self.setup, self._gain = frame, found, setup, gain
-        self.bounds_um = bounds_um(setup.rig, frame.pixels.shape[-2:])
+    def __init__(self, frame: Frame, found: Detections, rig: Rig, gain: np.ndarray) -> None:
+        self.frame, self.found, self.rig, self._gain = frame, found, rig, gain
+        self.bounds_um = bounds_um(rig, frame.pixels.shape[-2:])
         self.time_unit = "frame" if found.time_s is None else "s"
 
     def flat(self) -> np.ndarray:

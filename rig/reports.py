@@ -70,10 +70,6 @@ class Status:
         rate_hz = (not self.settings.get("trigger") and self.settings.get("frame_rate_hz")) or self.camera_hz
         return self.stored.room_frames / rate_hz if self.stored and self.stored.room_frames and rate_hz else None
 
-    def __str__(self) -> str:
-        camera = self.state if self.state in ("paused", "disconnected", "silent") else f"{self.camera_hz:.1f}/s"
-        return f"camera {camera}, localiser {self.localiser_hz:.1f}/s, {self.skipped} skipped, {self.lost} lost"
-
 
 class Rate:
     """How often something has happened lately."""

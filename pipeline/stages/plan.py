@@ -57,7 +57,11 @@ class Run(BaseModel, frozen=True):
     @classmethod
     def of_this_stage(cls) -> Self:
         """The run whose folder is this process's first argument."""
-        return cls.model_validate_json(Path(sys.argv[1], "run.json").read_bytes())
+        return cls.at(Path(sys.argv[1]))
+
+    @classmethod
+    def at(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / "run.json").read_bytes())
 
     def pulse(self, stage: str) -> Path:
         """The file that a stage touches to show that it does not hang."""

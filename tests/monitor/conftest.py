@@ -32,16 +32,21 @@ def start(opened, tmp_path, small_rig):
 def open_window(opened, request, tmp_path):
     pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
     from holoflow.monitor.link import Link
+    from holoflow.monitor.viewfinder import Viewfinder
     from holoflow.monitor.window import Window
 
     qtbot = request.getfixturevalue("qtbot")
 
-    def open_on(connection=None):
-        """With no connection, to a place where nothing is published."""
-        if not connection:
+    def open_on(where=None):
+        """By default, on a place where nothing is published."""
+        if not where:
             Site.offer(tmp_path, RUN_SOCKETS)
-        link = opened.enter_context(Link(connection or Connection(tmp_path, timeout_s=0.1)))
-        qtbot.addWidget(window := Window(link, "test", tmp_path, tmp_path / "layout.ini"))
+        link = opened.enter_context(Link(Connection(where or tmp_path, timeout_s=60 if where else 0.1)))
+        qtbot.addWidget(
+            window := Window(
+                link, "test", tmp_path, tmp_path / "layout.ini", Viewfinder.of_run(Path(where or tmp_path))
+            )
+        )
         opened.callback(window.timer.timeout.disconnect)
         window.show()
         window.activateWindow()

@@ -8,6 +8,7 @@ import pytest
 from live_run import WITH_A_WINDOW, command, is_alive, wait_for
 
 from holoflow.recording import Recording
+from holoflow.rig.client import Connection
 
 pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
 
@@ -30,7 +31,7 @@ def enter(qtbot, field, text):
 def test_each_control_has_its_effect_in_the_log(start, open_window, qtbot, until):
     live = start("live --rig rig.toml --camera simulated -o run.h5 --standby")
     live.until(lambda status: status.localised)  # so that the window has missed the setup
-    window = open_window(live.connection)
+    window = open_window(live.where)
     controls, watch = window.controls, window.watch
     until(lambda: watch.shown and controls.exposure.value() == 1 and controls.record.isEnabled())
     assert not Path("run.h5").exists()
@@ -73,11 +74,17 @@ def test_each_control_has_its_effect_in_the_log(start, open_window, qtbot, until
         assert not run.account().lost
 
 
-def test_a_lost_camera_and_a_dead_run_are_obvious(start, open_window, until):
-    live = start("live --rig flir.toml")
-    window = open_window(live.connection)
+def test_a_hung_localiser_a_lost_camera_and_a_dead_run_are_obvious(start, open_window, qtbot, until):
+    live = start("live --rig flir.toml --patience-s 3600")
+    window = open_window(live.where)
     until(lambda: window.verdict.text() == "Live, not recording")
     assert not window.controls.record.isEnabled()
+    (localiser := live.stages()["localiser"]).suspend()
+    until(lambda: window.verdict.text().startswith("The picture is") and window.hologram.image.opacity() < 1)
+    qtbot.keyClick(window, "5")  # the camera's own frames go on
+    until(lambda: window.hologram.shown.frame.number > window.watch.shown.frame.number + 5)
+    until(lambda: window.hologram.image.opacity() == 1)
+    localiser.resume()
     Path("unplugged").touch()
     until(lambda: window.verdict.text().startswith("The camera is lost"))
     assert window.health.values["Camera"].property("level") == "alarm"
@@ -87,9 +94,9 @@ def test_a_lost_camera_and_a_dead_run_are_obvious(start, open_window, until):
 
 
 def test_a_recording_is_reviewed(recording, opened, open_window, qtbot, until):
-    connection = opened.enter_context(reviewing(recording))
-    wait_for(lambda: connection.status().localised)  # so that the window has missed the first frame
-    window = open_window(connection)
+    where = opened.enter_context(reviewing(recording))
+    wait_for(lambda: Connection(where).status().localised)  # so that the window has missed the first frame
+    window = open_window(where)
     timeline = window.timeline
 
     def shows(frame):

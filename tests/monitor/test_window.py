@@ -144,6 +144,11 @@ def test_the_layout_is_remembered(window, open_window, qtbot):
     assert again.flow.isVisible()
 
 
+def test_a_damaged_layout_is_ignored(open_window, tmp_path):
+    (tmp_path / "layout.ini").write_text("[General]\ndocks=1,2\ngeometry=@ByteArray(junk)")
+    assert all(dock.isVisible() for dock in open_window().docks.values())
+
+
 def test_a_file_that_is_no_recording_is_refused(window, tmp_path):
     (tmp_path / "notes.h5").write_text("notes")
     window.open_recording(tmp_path / "notes.h5")

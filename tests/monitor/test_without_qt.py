@@ -12,7 +12,7 @@ from live_run import command
 from rich.console import Console
 
 from holoflow.monitor.health import Health
-from holoflow.monitor.history import KEPT_FRAMES, TREND_POINTS, History
+from holoflow.monitor.history import KEPT_FRAMES, History
 from holoflow.monitor.movie import render
 from holoflow.monitor.panel import panel
 from holoflow.monitor.picture import save_picture
@@ -30,7 +30,7 @@ from holoflow.rig import PARTICLE, POSITION, HoloflowError, Shot, Status, Stored
         (Status(), 9, "picture is 9 s old", "alarm"),
         (Status(settings={"trigger": "Line0"}), 9, "picture is 9 s old", "doubt"),
         (Status(settings={"frame_rate_hz": 0.1}), 9, "Live", "good"),
-        (Status("paused"), 9, "Paused", "good"),
+        (Status("paused", settings={"first": 0}), 9, "Paused", "good"),
         (Status("silent"), 1, "does not answer", "alarm"),
         (Status(stages={"localiser": "restarting"}), 1, "being restarted", "alarm"),
     ],
@@ -59,9 +59,10 @@ def test_the_terminal_panel_has_every_figure_as_plain_text(scene):
 
 def test_the_history_is_bounded_and_forgets_when_a_replay_goes_back(scene):
     history = History()
-    for number in range(TREND_POINTS + 50):
-        history.add(replace(scene[-1], frame=number))
-    assert (len(history.track(8)), len(history.trend)) == (KEPT_FRAMES, TREND_POINTS)
+    for number in range(1500):
+        history.add(replace(scene[-1], frame=number, time_s=number))
+    assert len(history.track(8)) == KEPT_FRAMES
+    assert list(history.trend()[:, 0]) == [*range(0, 1500, 4), 1499]
     history.add(scene[2])
     assert history.trails_um().shape == (3, 1, 3)
 
