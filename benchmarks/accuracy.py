@@ -47,7 +47,7 @@ def conditions() -> None:
         "spherical_aberration_rad": (-3.0, 6.0),
     }.items():
         for value in values:
-            report(f"{key[:18]} {value}", unknown, shoot(vary(PUBLISHED, **{key: value}), SHAPE, 1000))
+            report(f"{key.split('_')[0]} {value}", unknown, shoot(vary(PUBLISHED, **{key: value}), SHAPE, 1000))
 
 
 def plain_peaks(shots: list[Shot]) -> float:

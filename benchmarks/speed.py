@@ -4,12 +4,13 @@ python benchmarks/speed.py             the published conditions
 python benchmarks/speed.py sweep       frame sizes, densities and depths, through the API, `locate` and `live`
 """
 
-import re
+import io
 import resource
 import subprocess
 import sys
 import tempfile
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from itertools import islice
 from pathlib import Path
 from time import perf_counter
@@ -19,11 +20,13 @@ import tifffile
 from samples import PUBLISHED, shoot, vary
 
 from holoflow.acquisition.simulated import SimulatedCamera
+from holoflow.cli.running import run
 from holoflow.pipeline import stream
 from holoflow.pipeline.bench import time_localiser, yardstick_s
-from holoflow.rig import Frame, Rig, Simulation
+from holoflow.pipeline.stages import Plan
+from holoflow.rig import Detections, Frame, Rig, Simulation
 
-FRAMES = 7
+FRAMES, LIVE_FRAMES = 7, 20
 # Rows, columns, beads for each megapixel, and the depth of the cell in µm.
 SWEEP = [
     (256, 256, 500, 50),
@@ -64,7 +67,7 @@ def sweep(unit_s: float) -> None:
             Path(folder, "rig.toml").write_text(rig.to_toml())
             tifffile.imwrite(Path(folder, "frames.tif"), [frame.pixels for frame in frames], photometric="minisblack")
             locate_s, gigabytes = through_locate(folder)
-            live_s = through_live(folder, api_s) if megapixels <= 1 else np.nan
+        live_s = through_live(rig) if megapixels <= 1 else np.nan
         print(
             f"{columns:5} x {rows:4} {per_megapixel:8} {depth_um:6} | {cold_s / unit_s:6.2f} {api_s / unit_s:6.3f} "
             f"{api_s / unit_s / megapixels:8.2f} | {locate_s:9.1f} {gigabytes:5.2f} | {live_s / unit_s:6.3f}",
@@ -81,22 +84,22 @@ def through_api(rig: Rig, frames: list[Frame]) -> float:
 def through_locate(folder: str) -> tuple[float, float]:
     """Seconds, and the peak gigabytes of the largest command so far."""
     start = perf_counter()
-    run(folder, "locate", "frames.tif", "-o", "found.csv")
+    command = [HOLOFLOW, "locate", "frames.tif", "--rig", "rig.toml", "-o", "found.csv"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
 
 
-def through_live(folder: str, expected_s: float) -> float:
-    """The time between localised frames, while the simulated camera shares the cores."""
-    frames = round(np.clip(2 / expected_s, 25, 150))
-    printed = run(folder, "live", "--camera", "simulated", "--no-monitor", "--frames", str(frames))
-    return 1 / float(re.findall(r"([\d.]+) a second", printed)[-1])
+def through_live(rig: Rig) -> float:
+    """The time between localised frames, while the simulated camera shares the cores and sets the pace."""
+    done_s = []
 
+    def note(record: object) -> None:
+        if isinstance(record, Detections):
+            done_s.append(perf_counter())
 
-def run(folder: str, *words: str) -> str:
-    done = subprocess.run(
-        [HOLOFLOW, *words, "--rig", "rig.toml"], cwd=folder, check=True, capture_output=True, text=True
-    )
-    return done.stdout + done.stderr
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        run(Plan(rig=rig, camera="simulated", frames=LIVE_FRAMES, monitor=False), None, note)
+    return float(np.median(np.diff(done_s)[len(done_s) // 2 - 1 :]))
 
 
 if __name__ == "__main__":

@@ -37,9 +37,9 @@ z_max_um = 503
 
 # What `--camera simulated` shows.
 # [simulation]
-# rows = 256
-# columns = 256
-# particles = 20              # in view, on average
+# rows = 512
+# columns = 512
+# particles = 40              # in view, on average
 # flow = "poiseuille"         # or "still", "shear" or "vortex"
 # speed_um_s = 20
 # seed = 0

@@ -98,9 +98,9 @@ class Particle(Table):
 class Simulation(Table):
     """What the simulated camera shows."""
 
-    rows: int = Field(default=256, ge=32, le=4096)
-    columns: int = Field(default=256, ge=32, le=4096)
-    particles: int = Field(default=20, ge=0, le=20_000)  # in view, on average
+    rows: int = Field(default=512, ge=32, le=4096)
+    columns: int = Field(default=512, ge=32, le=4096)
+    particles: int = Field(default=40, ge=0, le=20_000)  # in view, on average
     flow: Literal["still", "poiseuille", "shear", "vortex"] = "poiseuille"
     speed_um_s: float = Field(default=20, ge=0)  # of the fastest part of the flow
     seed: int = Field(default=0, ge=0)

@@ -7,7 +7,7 @@ from .instrument import Instrument
 from .neighbours import likeness, twin_images
 from .propose import FIRST_SIZE, Network, network_peaks, plain_peaks
 from .refine import Fit
-from .sizes import large_size, least_size
+from .sizes import PAIR_SIZE, large_size, least_size
 
 MOST_ROUNDS = 16
 FIRST_STEPS, STEPS = 2, 4
@@ -74,7 +74,7 @@ def _prune(instrument: Instrument, fit: Fit, particles: Scatterers) -> tuple[Sca
     """Merge pairs that share one particle's light, and mark those that are still worth keeping."""
     sampling, size = instrument.sampling, abs(particles.amplitude)
     (better, worse), alike = likeness(instrument.refiner, fit, particles, size)
-    too_bright_for_one = size[better] + size[worse] > 1.35 * large_size(sampling, fit)
+    too_bright_for_one = size[better] + size[worse] > PAIR_SIZE * large_size(sampling, fit)
     merging = alike > np.where(too_bright_for_one, SAME_PARTICLE, SPLIT_PARTICLE)
     better, worse, alike = better[merging], worse[merging], alike[merging]
     xyz_um, amplitude = particles.xyz_um.copy(), particles.amplitude.copy()

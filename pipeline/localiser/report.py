@@ -14,7 +14,7 @@ from .instrument import Instrument
 from .objects import group_objects
 from .propose import Network, network_peaks
 from .refine import Fit
-from .sizes import least_size
+from .sizes import PAIR_SIZE, large_size, least_size
 
 REPORTED = 0.5  # the least confidence that is reported
 REPORTED_SNR = 5.8  # noise alone, after the fit has made the most of it, seldom passes this
@@ -49,6 +49,10 @@ def judge(instrument: Instrument, fit: Fit) -> Findings:
     snr = snr * max(snr_discount(sampling, fit), HEAVY_DISCOUNT)  # past that, `is_crowded` takes over
     contrast = math.sqrt(max(float(fit.hologram.var() - fit.unexplained.var()), 0))
     error_um = np.hypot(ERROR_ALLOWANCE * error_um, WANDER * contrast * sampling.radian_um)
+    # Twice as bright as the rest, it is probably a pair within one focus; in focus, it overlaps its twin image.
+    pair = abs(parts.amplitude) > PAIR_SIZE * large_size(sampling, fit)
+    in_focus = abs(parts.xyz_um[:, 2]) < 0.25 * sampling.focus_depth_um
+    error_um = np.hypot(error_um, np.column_stack([pair, pair, pair | in_focus]) * sampling.radian_um)
     margin = abs(parts.amplitude) / (REPORTED_SIZE * least_size(sampling, fit)) - 1
     confidence = expit(2 * (snr - REPORTED_SNR)) * expit(8 * margin)
     # Only the lucky ones of faint particles are proposed, and the luck makes them look brighter than the model.

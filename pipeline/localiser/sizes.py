@@ -8,6 +8,7 @@ from ...optics import Sampling
 from .refine import Fit
 
 FLOOR, LOWEST_FLOOR = 0.33, 0.09
+PAIR_SIZE = 1.35  # times a large particle: too bright to be one
 MISFIT_SNR = 12  # what is left of a real frame is not Gaussian noise, and has false peaks up to this
 
 
