@@ -52,7 +52,9 @@ class ControlsPane(QWidget):
         self.set_region = button("Set", self._send_region)
         self.note = QLineEdit(placeholderText="Add a note to the log", maxLength=10_000)
         self.note.returnPressed.connect(self._send_note)
-        self.log = QPlainTextEdit(readOnly=True, maximumBlockCount=LOG_LINES)
+        self.log = QPlainTextEdit(
+            readOnly=True, maximumBlockCount=LOG_LINES, placeholderText="Events and notes appear here."
+        )
         self.log.setMinimumHeight(40)
 
         self._camera = QWidget()
