@@ -1,5 +1,6 @@
 """A background for a dirty rig, from the mean over time, with the still particles taken out of it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from .report import REPORTED, judge
 from .self_calibration import Estimate, calibrate
 
 FEWEST_FRAMES, MOST_FRAMES = 8, 32
+SHORT_FILM = 16
 STATIC_SHARE = 0.15  # of a frame's fringes; less than this is not worth the ghosts that an average leaves
 BRIGHTEST_STILL = 2  # what is far brighter than the particles that move is dirt
 
@@ -35,9 +37,18 @@ def static_pattern(
     if not estimate.sure:
         return None
 
+    def fringes(instrument: Instrument, flat: np.ndarray, brightest: float) -> np.ndarray:
+        """What the particles that can be believed add to a frame."""
+        empty = instrument.refiner.evaluate(instrument.hologram(flat))
+        found = judge(instrument, fit_frame(instrument, empty, network=network, rounds=2))
+        parts = found.parts[((found.confidence > REPORTED) & (found.strength < brightest))[found.owner]]
+        modelled = empty.hologram - instrument.refiner.evaluate(empty.hologram, parts).unexplained
+        return backend.download(resample(backend, modelled, flat.shape)).clip(0.2, None)
+
     instrument = Instrument(estimate.rig, static.shape, backend)
-    empty = instrument.refiner.evaluate(instrument.hologram(static))
-    found = judge(instrument, fit_frame(instrument, empty, network=network))
-    still = found.parts[((found.confidence > REPORTED) & (found.strength < BRIGHTEST_STILL))[found.owner]]
-    fringes = empty.hologram - instrument.refiner.evaluate(empty.hologram, still).unexplained
-    return static / backend.download(resample(backend, fringes, static.shape)).clip(0.2, None), estimate
+    if len(flats) <= SHORT_FILM:  # in its mean, each particle leaves a ghost wherever it has been
+        static = np.mean([flat / fringes(instrument, flat / static, math.inf) for flat in flats], axis=0)
+        better = calibrate(rig, Flattener(static, backend)(flats[0]), backend)
+        estimate = better if better.sure else estimate
+        instrument = Instrument(estimate.rig, static.shape, backend)
+    return static / fringes(instrument, static, BRIGHTEST_STILL), estimate
