@@ -2,17 +2,21 @@
 
 python benchmarks/accuracy.py            by density, and on samples that the rig file does not describe
 python benchmarks/accuracy.py network    the network alone, against plain peaks of the same volume
+    python benchmarks/accuracy.py flows      tracks through each simulated flow
 """
 
 import sys
+from itertools import islice
 
 import numpy as np
-from samples import PUBLISHED, Shot, shoot, vary
+from samples import PUBLISHED, Shot, follow, shoot, vary
 
+from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.optics import CPU, Score, match, score
+from holoflow.pipeline.flow.products import FlowAnalysis, view_um
 from holoflow.pipeline.localiser import Instrument, Localiser, gather_evidence
 from holoflow.pipeline.localiser.neighbours import unrivalled
-from holoflow.rig import ERROR, POSITION, Rig, vectors
+from holoflow.rig import ERROR, POSITION, Rig, Simulation, vectors
 
 SHAPE = (1024, 1024)
 
@@ -74,5 +78,25 @@ def network() -> None:
         print(f"{beads:5} beads: network {alone.jaccard:.3f}, plain peaks {plain_peaks(shots):.3f}", flush=True)
 
 
+def flows() -> None:
+    for flow in ("still", "poiseuille", "shear", "vortex"):
+        simulation = Simulation(rows=SHAPE[0], columns=SHAPE[1], particles=500, flow=flow, speed_um_s=360)
+        camera = SimulatedCamera(rig := PUBLISHED.model_copy(update={"simulation": simulation}))
+        frames = list(islice(camera.frames(), 20))
+        result = follow(Localiser(rig, frames), frames, camera)
+        analysis = FlowAnalysis(view_um(rig, SHAPE))
+        for found in result.detections:
+            analysis.add(found)
+        print(
+            f"{flow:10} Jaccard {result.score.jaccard:.3f}, links found {result.link_recall:.3f}, "
+            f"right {result.link_precision:.3f}, whole tracks {result.whole_tracks:.3f}",
+            {
+                name: np.round(analysis.report().summary[name], 3).tolist()
+                for name in ("peak_speed_um_s", "diffusion_um2_s")
+            },
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
-    (network if sys.argv[1:] == ["network"] else conditions)()
+    {"": conditions, "network": network, "flows": flows}["".join(sys.argv[1:])]()

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ...models import GateReader, choose_runtime
-from ...optics import Array, choose_backend
+from ...optics import Array, Scatterers, choose_backend
 from ...rig import PARTICLE, VELOCITY, Detections, Frame, HoloflowError, Rig, vectors
 from . import trust
 from .averaging import FEWEST_FRAMES, MOST_FRAMES, static_pattern
@@ -18,14 +18,14 @@ from .evidence import gate_picture
 from .fit import fit_frame
 from .following import Follower
 from .instrument import Instrument, check_size
-from .report import REPORTED, Findings, judge, judge_network
+from .refine import Fit
+from .report import Findings, judge, judge_network
 from .self_calibration import Estimate, calibrate, describe_changes
 from .stopwatch import Stopwatch
 
 CLEAN_SHARE = 0.8  # where the fit explains this much, a smooth background is good enough to start from
-TIP_OF_THE_ICEBERG = 0.1  # where a smaller share is seen, some of it is chance alignments of the rest
 GATE_FRAMES = 10  # the gate follows the sample, so it is read only this often
-MOSTLY_FOUND = 0.5
+MOSTLY_FOUND = 0.5  # where less is, the fit's doubtful particles may be dirt, which is to be learnt
 LIKE_THE_MODEL = (0.4, 3)  # a typical strength outside this is not that of the particles that were estimated
 
 # The products are small, and BLAS threads that spin between them would take the cores from the transforms.
@@ -120,13 +120,7 @@ class Localiser:
         crowded = is_crowded(instrument, fit)
         confidence = found.confidence * sampling.in_view(found.xyz_um)
         rows["confidence"] = confidence = self._witness.testify(rows["particle"], confidence, empty.residual, crowded)
-        reported = confidence > REPORTED
-        if trust.completeness(sampling, found, reported) < TIP_OF_THE_ICEBERG:
-            reported = confidence > 0.99
-        if reported.any() and not LIKE_THE_MODEL[0] < np.median(found.strength[reported]) < LIKE_THE_MODEL[1]:
-            self._sure = False
-        if not self._gate or self._frames % GATE_FRAMES == 0:
-            self._gate = self._read_gate(self._backend.download(gate_picture(instrument.backpropagator, empty)))
+        reported = trust.worth_reporting(sampling, found, confidence)
         detections = Detections(
             frame.number,
             frame.time_s,
@@ -135,18 +129,27 @@ class Localiser:
             ballistic=trust.ballistic_share(empty),
             saturated=trust.saturated_share(frame.pixels),
             completeness=trust.completeness(sampling, found, reported),
-            gate_1=self._gate[0],
-            gate_2=self._gate[1],
-            gate_3=self._gate[2],
         )
-        if self._fit and self.background_kind != "given":  # even the calibration's may have aged
-            if not detections.completeness > MOSTLY_FOUND:  # most of this fit may be dirt, which is to be learnt
-                fit = instrument.refiner.evaluate(empty.hologram, found.parts[reported[found.owner]])
-            self._leftover.learn(fit.unexplained)
+        self._learn(instrument, fit, found.parts[reported[found.owner]], detections)
         notes = [trust.verdict(detections, empty, crowded)]
         if frame.time_s is not None:
             notes.append(trust.blur_note(sampling, vectors(detections.particles, VELOCITY), self.rig.camera.exposure_s))
-        return replace(detections, note=" ".join(filter(None, notes)))
+        return replace(detections, note=" ".join(filter(None, notes)), **self._gate_weights(instrument, empty))
+
+    def _learn(self, instrument: Instrument, fit: Fit, reported: Scatterers, detections: Detections) -> None:
+        """Take from a frame what it says of the estimates: of the particle, and of the background."""
+        strengths = detections.particles["strength"]
+        if len(strengths) and not LIKE_THE_MODEL[0] < np.median(strengths) < LIKE_THE_MODEL[1]:
+            self._sure = False
+        if self._fit and self.background_kind != "given":  # even the calibration's may have aged
+            if not detections.completeness > MOSTLY_FOUND:
+                fit = instrument.refiner.evaluate(fit.hologram, reported)
+            self._leftover.learn(fit.unexplained)
+
+    def _gate_weights(self, instrument: Instrument, empty: Fit) -> dict[str, float]:
+        if not self._gate or self._frames % GATE_FRAMES == 0:
+            self._gate = self._read_gate(self._backend.download(gate_picture(instrument.backpropagator, empty)))
+        return {f"gate_{expert}": weight for expert, weight in enumerate(self._gate, 1)}
 
     def _adopt(self, estimate: Estimate) -> None:
         self._sure = estimate.sure

@@ -7,7 +7,7 @@ import numpy as np
 from ...optics import Sampling
 from ...rig import Detections
 from .refine import Fit
-from .report import Findings
+from .report import REPORTED, Findings
 
 BLANK = "The frame is blank: check the laser, the exposure and the lens cap."
 NOTHING_FOUND = "No particle stands out of the noise: the cell is empty, or its particles are too faint or too many."
@@ -18,6 +18,7 @@ POOR_MODEL = (
 FAINT = "The particles barely stand out, so many are missing: use more light, a cleaner background or fewer of them."
 SATURATED = "More than 1% of the pixels are saturated, which distorts the fringes: shorten the exposure."
 
+TIP_OF_THE_ICEBERG = 0.1  # where a smaller share is seen, some of it is chance alignments of the rest
 EASY_SNR = 7  # of one particle among all the others; down to here a single frame gives a Jaccard index of 0.99
 HOPELESS_SNR = 4.5  # and below this, little is found
 TURBID_SHARE = 0.99  # of ballistic light; a frame with more is limited by its noise, not by its particles
@@ -52,6 +53,11 @@ def completeness(sampling: Sampling, found: Findings, reported: np.ndarray) -> f
     foci = math.prod(sampling.view_um) / sampling.resolution_um**2
     foci *= max((sampling.z_max_um - sampling.z_min_um) / sampling.focus_depth_um, 1)
     return float(min(reported.sum() / present, 1) * math.exp(-3 * present / foci))
+
+
+def worth_reporting(sampling: Sampling, found: Findings, confidence: np.ndarray) -> np.ndarray:
+    believed = confidence > REPORTED
+    return confidence > 0.99 if completeness(sampling, found, believed) < TIP_OF_THE_ICEBERG else believed
 
 
 def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:

@@ -1,16 +1,16 @@
 """The localiser against simulated truth."""
 
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import PUBLISHED, shoot, vary
+from samples import PUBLISHED, follow, shoot, vary
 from scipy.ndimage import gaussian_filter
 
 from holoflow.acquisition.simulated import SimulatedCamera
-from holoflow.optics import Score, Sensor, Simulator, Spheres, match, score
+from holoflow.optics import Sensor, Simulator, Spheres, match, score
 from holoflow.pipeline.localiser import Localiser
 from holoflow.rig import ERROR, POSITION, Frame, HoloflowError, Simulation, vectors
 
@@ -181,24 +181,13 @@ def test_saturation_is_told():
 def test_tracks_follow_each_flow_and_spare_the_network(flow):
     simulation = Simulation(rows=SHAPE[0], columns=SHAPE[1], particles=70, flow=flow, speed_um_s=100)
     camera = SimulatedCamera(rig := RIG.model_copy(update={"simulation": simulation}))
-    frames = list(islice(camera.frames(), 12))
-    localiser, total, bead_of_track = Localiser(rig, frames), Score(), []
-    for frame, (beads, truth_um) in zip(frames, camera.truth(), strict=False):
-        localiser.stopwatch.seconds.clear()
-        particles = localiser(frame).particles
-        total += score(vectors(particles, POSITION), truth_um)
-        mine, true = match(vectors(particles, POSITION), truth_um)
-        bead_of_track.append(dict(zip(particles["particle"][mine], beads[true], strict=True)))
-    owed, made, right = np.sum(
-        [
-            (len({*a.values()} & {*b.values()}), len(a.keys() & b.keys()), len(a.items() & b.items()))
-            for a, b in pairwise(bead_of_track)
-        ],
-        axis=0,
-    )
-    assert total.jaccard > 0.97
-    assert right >= 0.97 * owed
-    assert right >= 0.99 * made
+    frames = list(islice(camera.frames(), 13))
+    result = follow(localiser := Localiser(rig, frames), frames[:-1], camera)
+    assert result.score.jaccard > 0.97
+    assert result.link_recall >= 0.97
+    assert result.link_precision >= 0.99
+    localiser.stopwatch.seconds.clear()
+    localiser(frames[-1])
     assert "network" not in localiser.stopwatch.seconds
 
 
