@@ -51,5 +51,5 @@ def likeness(refiner: Refiner, fit: Fit, particles: Scatterers, merit: np.ndarra
 def twin_images(sampling: Sampling, xyz_um: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
     """Of each pair that mirror each other in the focal plane, the one less like the model particle."""
     mirrored_um = np.column_stack([xyz_um[:, :2], abs(xyz_um[:, 2])])
-    better, worse = rivals(sampling, mirrored_um, amplitude.real, across=1.2, along=1.2)
+    better, worse = rivals(sampling, mirrored_um, np.real(amplitude), across=1.2, along=1.2)
     return worse[xyz_um[better, 2] * xyz_um[worse, 2] < 0]

@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from holoflow.cli import app
+from holoflow.cli.app import app
 from holoflow.models import SHIPPED, load_weights, save_weights, start_tensorrt
 from holoflow.models.cache import cached
 from holoflow.models.export import export_onnx
