@@ -47,7 +47,9 @@ def static_pattern(
 
     instrument = Instrument(estimate.rig, static.shape, backend)
     if len(flats) <= SHORT_FILM:  # in its mean, each particle leaves a ghost wherever it has been
-        static = np.mean([flat / fringes(instrument, flat / static, math.inf) for flat in flats], axis=0)
+        moving = (np.divide(flat, static, out=np.ones_like(flat), where=static > 0) for flat in flats)  # 0 if dead
+        ghosts = (fringes(instrument, each, math.inf) for each in moving)
+        static = np.mean([flat / ghost for flat, ghost in zip(flats, ghosts, strict=True)], axis=0)
         better = calibrate(rig, Flattener(static, backend)(flats[0]), backend)
         estimate = better if better.sure else estimate
         instrument = Instrument(estimate.rig, static.shape, backend)

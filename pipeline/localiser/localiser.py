@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -51,7 +52,7 @@ class Localiser:
         self._backend = choose_backend(device)
         self.rig = self._declared = rig = filled_in(rig)
         self._fit = fit
-        first = preview[0]
+        first = next((each for each in islice(preview, MOST_FRAMES) if each.pixels.any()), preview[0])
         self._shape = first.pixels.shape
         check_size(rig, self._shape)
         self.background_kind = "given"
@@ -63,7 +64,7 @@ class Localiser:
         if background is not None:
             self._check_shape(background, "The background")
             if not np.nan_to_num(background).mean() > np.mean(self._dark):
-                raise HoloflowError("The background is black: it must show the lit, empty cell")
+                raise HoloflowError("The background is black or negative: it must show the lit, empty cell")
         self._network = choose_runtime(self._backend)
         self.device = f"{self._backend.name} with {self._network.name}"
         self._read_gate, self._gate = GateReader(), []
@@ -99,7 +100,7 @@ class Localiser:
         if flat is not None and self._instrument:
             return self._locate(self._instrument, frame, flat, time)
         self._follower.update(time, Findings.none())
-        note = trust.BLANK if flat is None else trust.NOTHING_FOUND
+        note = trust.root_cause(trust.BLANK if flat is None else trust.NOTHING_FOUND, frame.pixels)
         return Detections(frame.number, frame.time_s, np.empty(0, PARTICLE), 0.0, note)
 
     def _locate(self, instrument: Instrument, frame: Frame, flat: Array, time: float) -> Detections:
@@ -131,7 +132,7 @@ class Localiser:
             completeness=trust.completeness(sampling, found, reported),
         )
         self._learn(instrument, fit, found.parts[reported[found.owner]], detections)
-        notes = [trust.verdict(detections, empty, crowded)]
+        notes = [trust.root_cause(trust.verdict(detections, empty, crowded), frame.pixels)]
         if frame.time_s is not None:
             notes.append(trust.blur_note(sampling, vectors(detections.particles, VELOCITY), self.rig.camera.exposure_s))
         return replace(detections, note=" ".join(filter(None, notes)), **self._gate_weights(instrument, empty))

@@ -17,12 +17,15 @@ POOR_MODEL = (
 )
 FAINT = "The particles barely stand out, so many are missing: use more light, a cleaner background or fewer of them."
 SATURATED = "More than 1% of the pixels are saturated, which distorts the fringes: shorten the exposure."
+NEGATIVE = "Many pixels are negative, as light never is: give unsigned frames, with no background subtracted."
+BLACK_BORDER = "The frame has a black border, which can be the cause: crop it."
 
 TIP_OF_THE_ICEBERG = 0.1  # where a smaller share is seen, some of it is chance alignments of the rest
 EASY_SNR = 7  # of one particle among all the others; down to here a single frame gives a Jaccard index of 0.99
 HOPELESS_SNR = 4.5  # and below this, little is found
 TURBID_SHARE = 0.99  # of ballistic light; a frame with more is limited by its noise, not by its particles
 SHARP_SMEAR = 0.5  # of the resolution
+NEGATIVE_SHARE = 0.01  # of the pixels; subtracting a dark frame leaves fewer below zero
 
 
 def explained_share(empty: Fit, fit: Fit) -> float:
@@ -75,6 +78,16 @@ def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:
     if incomplete:
         return FAINT
     return POOR_MODEL if detections.explained < 0.5 else ""
+
+
+def root_cause(note: str, pixels: np.ndarray) -> str:
+    """Pixels that are not intensities look like a dense or an empty sample, and would get advice that cannot help."""
+    if not note or pixels.min() == pixels.max():
+        return note
+    if np.mean(pixels < 0) > NEGATIVE_SHARE:
+        return NEGATIVE
+    edges = pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]
+    return note if all(edge.any() for edge in edges) else f"{note} {BLACK_BORDER}"
 
 
 def blur_note(sampling: Sampling, velocity_um_s: np.ndarray, exposure_s: float | None) -> str:

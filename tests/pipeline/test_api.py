@@ -4,6 +4,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.optics import Score, score
@@ -44,6 +45,34 @@ def test_a_blank_film_warns_once(small_rig):
         warnings.simplefilter("always")
         assert locate([EMPTY_CELL] * 3, small_rig, EMPTY_CELL).empty
     assert [each.category for each in caught if str(each.message).startswith("Frame ")] == [FrameWarning]
+
+
+@pytest.mark.parametrize("dead", [np.s_[:, 40, 50], np.s_[:, :8]], ids=["pixel", "border"])
+def test_dead_pixels_do_not_empty_a_short_film_of_a_dirty_rig(small_rig, dead):
+    dirt = gaussian_filter(np.random.default_rng(0).normal(size=EMPTY_CELL.shape), 3)
+    film = np.array([frame.pixels for frame in islice(SimulatedCamera(small_rig).frames(), 12)])
+    film = film * np.exp(0.15 * dirt / dirt.std())
+    film[dead] = 0
+    assert locate(film, small_rig)["frame"].nunique() == len(film)
+
+
+def test_a_black_first_frame_does_not_spoil_the_background(pictures, small_rig):
+    film = pictures * np.linspace(0.3, 1, pictures.shape[-1])
+    found = locate([0 * film[0], *film], small_rig)
+    np.testing.assert_allclose(found[list(POSITION)], locate(film, small_rig)[list(POSITION)], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda picture: (picture.astype(int) - 2**15).astype(np.int16), "negative"),
+        (lambda picture: picture / EMPTY_CELL - 0.99, "negative"),
+        (lambda picture: np.pad(picture, 8), "black border"),
+    ],
+)
+def test_pixels_that_are_not_light_are_named_as_the_cause(pictures, small_rig, spoil, cause):
+    (found,) = stream(spoil(pictures[0]), small_rig)
+    assert cause in found.note
 
 
 def test_a_background_of_another_size_is_refused(pictures, small_rig):
