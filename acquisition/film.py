@@ -15,7 +15,7 @@ import numpy as np
 from ..recording import SUFFIXES, Recording
 from ..rig import Event, Frame, Gap, HoloflowError, Record, Rig, Shot
 from .folder import frame_numbers, list_images, read_image
-from .stacks import array_stack, open_stack
+from .stacks import MOST_CHANNELS, array_stack, open_stack
 
 Source = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
 
@@ -34,8 +34,10 @@ class Film(Sequence[Frame]):
             self._take(range(stack.length), stack.read)
         elif isinstance(source, str | os.PathLike):
             self._open(Path(source), opened)
-        else:
+        elif hasattr(source, "__len__") and hasattr(source, "__getitem__"):
             self._take(range(len(source)), source.__getitem__)
+        else:
+            raise HoloflowError(f"Frames must be a path, an array or a list of arrays, not {type(source).__name__}")
         if not len(self):
             raise HoloflowError(f"{source if isinstance(source, str | os.PathLike) else 'The input'} holds no frames")
 
@@ -71,7 +73,7 @@ class Film(Sequence[Frame]):
         shape, frame = self.shape, self._read(position)
         pixels = _grey(frame.pixels, self._name(position))
         if pixels.shape != shape and not self.recording:
-            sizes = [" x ".join(map(str, each)) for each in (pixels.shape, shape)]
+            sizes = [" x ".join(map(str, each[::-1])) for each in (pixels.shape, shape)]
             raise HoloflowError(f"Frames differ in size: {self._name(position)} is {sizes[0]}, the first {sizes[1]}")
         if frame.time_s is None and self.frame_rate_hz:
             return replace(frame, time_s=frame.number / self.frame_rate_hz, pixels=pixels)
@@ -107,7 +109,7 @@ def _grey(picture: np.ndarray, name: str) -> np.ndarray:
     pixels = np.asarray(picture)
     if pixels.dtype.kind not in "uif" or not pixels.size:
         raise HoloflowError(f"Cannot use {name}: it holds {pixels.size} values of type {pixels.dtype}, not intensities")
-    if pixels.ndim == 3 and pixels.shape[-1] <= 4:
+    if pixels.ndim == 3 and pixels.shape[-1] <= MOST_CHANNELS:
         colours = pixels[..., : 3 if pixels.shape[-1] > 2 else 1]  # without alpha
         pixels = colours[..., 0] if (colours == colours[..., :1]).all() else colours.mean(axis=-1, dtype=np.float32)
     if pixels.ndim != 2:

@@ -13,6 +13,8 @@ import tifffile
 from ..rig import HoloflowError
 from .video import Video
 
+MOST_CHANNELS = 4  # grey or colour, with or without alpha
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -22,7 +24,7 @@ class Stack:
 
 def array_stack(array: np.ndarray) -> Stack:
     """One picture or several, grey or colour."""
-    is_colour = array.ndim > 2 and array.shape[-1] in (3, 4)
+    is_colour = array.ndim > 2 and array.shape[-1] <= MOST_CHANNELS
     pictures = array[None] if array.ndim - is_colour == 2 else array
     if pictures.ndim - is_colour != 3:
         raise HoloflowError(f"An array of shape {array.shape} is neither (rows, columns) nor (frames, rows, columns)")

@@ -35,6 +35,8 @@ def bench(
     from ..acquisition.simulated import SimulatedCamera
     from ..pipeline.bench import WARM_UP_FRAMES, time_localiser, yardstick_s
 
+    if background and not source:
+        raise HoloflowError("--background goes with your own frames: give INPUT too")
     if source:
         with open_inputs(source, rig, background) as inputs:
             described, film, empty_cell = inputs.rig, list(islice(inputs.film, frames)), inputs.background

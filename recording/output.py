@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from ..rig import HoloflowError
 from .schema import SUFFIXES, later_parts
@@ -18,6 +18,8 @@ def require_new(path: Path, suffixes: Collection[str] = ()) -> None:
         raise HoloflowError(f"Cannot write {path}: the name must end in {' or '.join(suffixes)}")
     if not path.parent.is_dir():
         raise HoloflowError(f"Cannot write {path}: there is no folder {path.parent}")
+    with _writing(path):
+        TemporaryFile(dir=path.parent).close()
     if path.suffix.lower() in suffixes and path.suffix.lower() in SUFFIXES:
         for later in later_parts(path):
             require_new(later)
@@ -27,11 +29,16 @@ def require_new(path: Path, suffixes: Collection[str] = ()) -> None:
 def new_file(path: Path) -> Iterator[Path]:
     """A draft to write to, which takes the name `path` only once it is whole."""
     require_new(path)
+    with _writing(path), TemporaryDirectory(prefix=".holoflow-", dir=path.parent) as folder:
+        yield Path(folder, path.name)
+        for draft in list(Path(folder).iterdir()):  # a recording may have rolled on to further files
+            path.with_name(draft.name).touch(exist_ok=False)  # the name may have been taken meanwhile
+            draft.replace(path.with_name(draft.name))
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        with TemporaryDirectory(prefix=".holoflow-", dir=path.parent) as folder:
-            yield Path(folder, path.name)
-            for draft in list(Path(folder).iterdir()):  # a recording may have rolled on to further files
-                path.with_name(draft.name).touch(exist_ok=False)  # the name may have been taken meanwhile
-                draft.replace(path.with_name(draft.name))
+        yield
     except OSError as error:
         raise HoloflowError(f"Cannot write {path}: {error.strerror or error}") from None

@@ -181,7 +181,7 @@ def _explain(problem: Any) -> str:
         return f"unknown key {key}; the nearest known one is {known[nearest]}"
     if problem["type"] == "missing":
         return f"{key} is missing"
-    if key == "version":
+    if key == "version" and isinstance(problem["input"], int):
         return f"rig file version {problem['input']} needs a newer holoflow"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
     if isinstance(problem["input"], dict):

@@ -36,6 +36,7 @@ def test_a_file_from_a_windows_editor_reads_the_same(tmp_path):
         ("1.59", "1.33", "scatters no light"),
         ("3.45", "3,45", "not valid TOML"),
         ("version = 1", "version = 2", "newer holoflow"),
+        ("version = 1", 'version = "1"', "version = '1' must be 1"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(old, new, cause):
