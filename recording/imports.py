@@ -16,15 +16,21 @@ NEEDED = ("frame", "particle", *POSITION)
 
 def read_table(path: Path) -> Iterator[Detections]:
     """Each frame that has a row. Columns other than `frame`, `particle` and the position may be missing."""
-    last = None
+    last, last_s = None, np.nan
     try:
         pieces = (piece for part in _parts(path) for piece in _pieces(part, path))
         for frame, same in groupby(pieces, lambda piece: piece[0]):
             if last is not None and frame < last:
                 raise HoloflowError(f"In {path}, frame {frame} follows frame {last}: sort the table by frame")
             _, times_s, particles = zip(*same, strict=True)
-            yield Detections(frame, None if np.isnan(times_s[0]) else times_s[0], np.concatenate(particles), np.nan)
-            last = frame
+            time_s = times_s[0]
+            if last is not None and not (time_s > last_s or np.isnan([last_s, time_s]).all()):
+                raise HoloflowError(
+                    f"In {path}, time_s is {last_s:g} in frame {last} and {time_s:g} in frame {frame}: "
+                    "it must rise with every frame, or be empty throughout"
+                )
+            yield Detections(frame, None if np.isnan(time_s) else time_s, np.concatenate(particles), np.nan)
+            last, last_s = frame, time_s
     except (OSError, ValueError, TypeError) as error:
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise HoloflowError(f"Cannot read {path} as a table of particles: {reason}") from None
@@ -45,7 +51,7 @@ def _pieces(part: pd.DataFrame, path: Path) -> Iterator[tuple[int, float, np.nda
     """The frame number, time and particles of each frame in the part. A frame may go on in the next part."""
     for name in NEEDED:
         if name not in part:
-            raise HoloflowError(f"{path} has no column {name}; it needs {', '.join(NEEDED)}")
+            raise HoloflowError(f"{path} has no column {name}; its first line needs {','.join(NEEDED)}")
         if not np.isfinite(part[name].to_numpy(float)).all():
             raise HoloflowError(f"In {path}, the column {name} has a value that is missing or infinite")
     part = part.rename(columns={per_frame: name for name, per_frame in PER_FRAME.items()})
