@@ -22,7 +22,6 @@ BLACK_BORDER = "The frame has a black border, which can be the cause: crop it."
 
 TIP_OF_THE_ICEBERG = 0.1  # where a smaller share is seen, some of it is chance alignments of the rest
 EASY_SNR = 7  # of one particle among all the others; down to here a single frame gives a Jaccard index of 0.99
-HOPELESS_SNR = 4.5  # and below this, little is found
 TURBID_SHARE = 0.99  # of ballistic light; a frame with more is limited by its noise, not by its particles
 SHARP_SMEAR = 0.5  # of the resolution
 NEGATIVE_SHARE = 0.01  # of the pixels; subtracting a dark frame leaves fewer below zero
@@ -60,13 +59,13 @@ def completeness(sampling: Sampling, found: Findings, reported: np.ndarray) -> f
 
 def worth_reporting(sampling: Sampling, found: Findings, confidence: np.ndarray) -> np.ndarray:
     believed = confidence > REPORTED
-    return confidence > 0.99 if completeness(sampling, found, believed) < TIP_OF_THE_ICEBERG else believed
+    return confidence > 0.999 if completeness(sampling, found, believed) < TIP_OF_THE_ICEBERG else believed
 
 
 def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:
     """What most limits a frame's result; empty when all is well."""
     found = len(detections.particles)
-    incomplete = detections.completeness < 0.7 if found else empty.information < HOPELESS_SNR**2
+    incomplete = detections.completeness < 0.7 if found else empty.information < EASY_SNR**2
     if (crowded and not detections.completeness > 0.95) or (incomplete and detections.ballistic < TURBID_SHARE):
         outcome = "some particles are missing" if found else "its particles are withheld"
         dilution = max(math.ceil(EASY_SNR**2 / empty.information), 2)
