@@ -20,8 +20,8 @@ REPORTED = 0.5  # the least confidence that is reported
 REPORTED_SNR = 5.8  # noise alone, after the fit has made the most of it, seldom passes this
 PROPOSED_SNR = 3.3  # half of the particles this faint are proposed in some round
 REPORTED_SIZE = 1.4  # times the least size that the fit keeps
-ERROR_ALLOWANCE = 1.4  # neighbours share light, which a particle's own block of the fit does not know
-WANDER = 0.28  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
+ERROR_ALLOWANCE = 1.5  # neighbours share light, which a particle's own block of the fit does not know
+WANDER = 0.31  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
 
 
 @dataclass(frozen=True)
