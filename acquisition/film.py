@@ -159,6 +159,13 @@ def open_inputs(
 
 def mean_frame(source: Source) -> np.ndarray:
     with ExitStack() as opened:
-        film = Film(source, opened)
-        total = sum((frame.pixels for frame in film), start=np.zeros(film.shape))
-        return (total / len(film)).astype(np.float32)  # as a recording stores it
+        return average(Film(source, opened))
+
+
+def average(frames: Sequence[Frame]) -> np.ndarray:
+    total = np.zeros(frames[0].pixels.shape)
+    for frame in frames:
+        if frame.pixels.shape != total.shape:
+            raise HoloflowError(f"Frame {frame.number} differs in size from the first of its recording")
+        total += frame.pixels
+    return (total / len(frames)).astype(np.float32)  # as a recording stores it

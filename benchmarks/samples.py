@@ -8,15 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from holoflow.acquisition.simulated import SimulatedCamera
+from holoflow.cli.bench import PUBLISHED_RIG
 from holoflow.optics import Score, Sensor, Simulator, Spheres, match, score
-from holoflow.rig import POSITION, Camera, Detections, Frame, Optics, Particle, Rig, Sample, vectors
-
-PUBLISHED = Rig(
-    optics=Optics(wavelength_um=0.6328, numerical_aperture=0.4, magnification=20),
-    camera=Camera(pixel_pitch_um=3.45),
-    sample=Sample(medium_index=1.33, z_min_um=3, z_max_um=503),
-    particle=Particle(diameter_um=1.0, index=1.59),
-)
+from holoflow.rig import POSITION, Detections, Frame, Rig, vectors
 
 
 def vary(rig: Rig, **values: float | None) -> Rig:
@@ -25,6 +19,9 @@ def vary(rig: Rig, **values: float | None) -> Rig:
     for key, value in values.items():
         next((table for table in tables.values() if isinstance(table, dict) and key in table), tables)[key] = value
     return Rig.model_validate(tables)
+
+
+PUBLISHED = vary(PUBLISHED_RIG, frame_rate_hz=None, simulation=None)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from itertools import product
 import numpy as np
 from scipy.optimize import minimize
 
+from ..acquisition.film import average
 from ..rig import Measured, Rig
 from . import panels
 from .finding import Finding, UndeterminedError
-from .shots import Known, average
+from .shots import Known
 
 FEWEST_PERIODS = 6  # across the frame
 PROMINENCE = 12  # over the rest of its ring of the spectrum

@@ -8,13 +8,14 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import median_abs_deviation
 
+from ..acquisition.film import average
 from ..optics import Sampling
 from ..pipeline.localiser import Localiser
 from ..rig import POSITION, Frame, HoloflowError, Measured, Rig, vectors
 from . import panels
 from .finding import Finding, UndeterminedError
 from .grid import check_pixel
-from .shots import Frames, Known, Stage, average
+from .shots import Frames, Known, Stage
 
 FEWEST_PAIRS = 5
 PAIRED_SHARE = 0.25  # of the beads; chance pairs fewer
@@ -71,7 +72,7 @@ def _steps(rig: Rig, before: Frames, after: Frames, possible: Callable[[np.ndarr
         rig = localiser.rig.model_copy(update={"optics": rig.optics.model_copy(update=aberration)})
     steps_um = (found_um[1][:, None] - found_um[0]).reshape(-1, 3)
     steps_um = steps_um[possible(steps_um)]
-    tree = KDTree(steps_um / (2 * Sampling.of(rig, before[0].pixels.shape).radian_um))
+    tree = KDTree(steps_um / (2 * Sampling.of(rig, before[0].pixels.shape).radian_um), balanced_tree=False)
     agreeing = max(tree.query_ball_tree(tree, 1), key=len, default=[])
     if len(agreeing) < max(FEWEST_PAIRS, PAIRED_SHARE * min(map(len, found_um))):
         raise UndeterminedError(

@@ -27,9 +27,8 @@ def pupil_equations(instrument: Instrument, fit: Fit, particles: Scatterers) -> 
     overlaps = [model.correlate(patches, 2 * fit.whitened * phase)[:, 0] for phase in phases(sampling.cell)]
     slope = (np.column_stack(overlaps) * particles.amplitude.conj()[:, None]).imag
 
-    density = np.append(abs(model.ring_form) ** 2 * fit.noise.weights, 0)[sampling.rings((PATCH, PATCH))]
     rays = phases((PATCH, PATCH))
-    products = rays[:, None] * rays * (density * fit.information / density.sum())
+    products = rays[:, None] * rays * model.patch_information(fit.noise.weights)
     down, across = (model.seen(particles, axis) * abs(particles.amplitude)[:, None] for axis in (0, 1))
     curvature = np.einsum("ny,ijyx,nx->nij", down, products, across, optimize=True)
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.stats import median_abs_deviation
 
+from ..acquisition.film import average
 from ..pipeline.localiser.background import DARK
 from ..pipeline.localiser.calibrated import pattern_overlap
 from ..pipeline.localiser.trust import saturated_share
@@ -14,7 +15,7 @@ from ..rig import HoloflowError, Measured
 from ..rig.calibration import pack
 from . import panels
 from .finding import Finding
-from .shots import Shots, average
+from .shots import Shots
 
 OUTLIER = 8  # robust standard deviations
 HOT_SHARE = 0.05  # of the lit level; a pixel with less dark current than this is mended by the dark frame

@@ -66,14 +66,5 @@ def open_shots(paths: Mapping[str, Path | tuple[Path, float] | None], opened: Ex
     return Shots(**films, **known)  # pyright: ignore[reportArgumentType]
 
 
-def average(frames: Frames) -> np.ndarray:
-    total = np.zeros(frames[0].pixels.shape)
-    for frame in frames:
-        if frame.pixels.shape != total.shape:
-            raise HoloflowError(f"Frame {frame.number} differs in size from the first of its recording")
-        total += frame.pixels
-    return (total / len(frames)).astype(np.float32)
-
-
 def _kind(pixels: np.ndarray) -> str:
     return f"{pixels.shape[1]} x {pixels.shape[0]} pixels of {pixels.dtype}"

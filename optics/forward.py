@@ -133,11 +133,14 @@ class ForwardModel:
         ring_area = self.sampling.ring_k * self.sampling.band_k / RINGS / (2 * math.pi)
         return 2 * abs(self.ring_form) ** 2 * weights * ring_area
 
+    def patch_information(self, weights: np.ndarray) -> np.ndarray:
+        """The same, spread over the (PATCH, PATCH) rays of a patch."""
+        density = np.append(abs(self.ring_form) ** 2 * weights, 0)[self._patch_rings]
+        return density * (self.ring_information(weights).sum() / density.sum())
+
     def information(self, particles: Scatterers, weights: np.ndarray) -> Array:
         """The (n, 4, 4) Fisher information on phase, x, y and z at unit amplitude, given 1 / noise for each ring."""
-        density = np.append(abs(self.ring_form) ** 2 * weights, 0)[self._patch_rings]
-        density *= self.ring_information(weights).sum() / density.sum()
-        moments = (self.backend.upload(density)[:, :, None] * self._moments).reshape(PATCH, -1)
+        moments = (self.backend.upload(self.patch_information(weights))[:, :, None] * self._moments).reshape(PATCH, -1)
         down, across = (self.seen(particles, axis) * self._taper(particles, axis) ** 2 for axis in (0, 1))
         return (across[:, None, :] @ (down @ moments).reshape(-1, PATCH, 16)).reshape(-1, 4, 4)
 
