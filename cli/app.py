@@ -16,6 +16,7 @@ from .live import live, replay
 from .locate import locate
 from .monitor import monitor
 from .render import render
+from .study import study
 from .train import train
 
 app = typer.Typer(
@@ -43,4 +44,5 @@ app.add_typer(control, name="control")
 app.command()(keys)
 app.command()(bench)
 app.command()(train)
+app.add_typer(study, name="study")
 app.command("compile")(compile_engine)

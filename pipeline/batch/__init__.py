@@ -1,0 +1,1 @@
+"""Long jobs, in chunks that workers share and that a stopped job keeps."""

@@ -1,0 +1,1 @@
+"""The diffuser study: how much ballistic light a learned reconstruction needs."""
