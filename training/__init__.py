@@ -1,6 +1,6 @@
 """Offline: simulated data sets and the training of the DSN."""
 
-from .loop import train
+from .old_loop import train
 from .scenes import Scene, random_scene
 
 __all__ = ["Scene", "random_scene", "train"]

@@ -1,65 +1,117 @@
-"""Training the DSN on freshly simulated scenes."""
+"""The training loop, for any network and any data."""
 
-import math
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
+from typing import TypeVar
 
 import numpy as np
 import torch
-from torch.nn import functional
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from torch.utils.tensorboard import SummaryWriter
 
-from ..models import DSN, save_weights
-from ..optics import choose_backend
-from .scenes import Scene, random_scene
+from ..rig import HoloflowError
+from . import team
+from .schedule import Schedule
+from .state import State
+from .workspace import replace_file
 
-SCENES_PER_STEP = 4
-MAXIMA_PER_SCENE = 192
-POOL_SCENES = 200  # simulating a scene costs many steps, so each is drawn from many times
-STEPS_PER_SCENE = 8
-GATE_CROP = 48  # the gate averages over its picture, so a corner teaches it as well as the whole
-POSITION_WEIGHT = 0.5
-LEARNING_RATE = 2e-3
-CHECKPOINT_STEPS = 1000
+Network = TypeVar("Network", bound=nn.Module)
 
-
-def train(output: Path, steps: int, seed: int = 0, device: str = "auto") -> Iterator[float]:
-    """Train from scratch, yielding each step's loss. `output` always holds the newest checkpoint."""
-    device = choose_backend(device).device if torch.cuda.is_available() or device != "auto" else "cpu"
-    rng = np.random.default_rng(seed)
-    torch.manual_seed(seed)
-    network = DSN().to(device)
-    optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, betas=(0.9, 0.99), weight_decay=0.05, fused=True)
-    pool: deque[Scene] = deque(maxlen=POOL_SCENES)
-    for step in range(steps):
-        if step % STEPS_PER_SCENE == 0 or step < POOL_SCENES // 2:
-            pool.append(random_scene(rng))
-        for group in optimiser.param_groups:
-            group["lr"] = LEARNING_RATE * min((step + 1) / 200, (1 + math.cos(math.pi * step / steps)) / 2)
-        picks = rng.integers(len(pool), size=SCENES_PER_STEP)
-        loss = torch.stack([_loss(network, rng, pool[pick], device) for pick in picks]).mean()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        optimiser.zero_grad()
-        if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == steps:
-            card = {"command": f"holoflow train --steps {steps} --seed {seed}", "steps_done": str(step + 1)}
-            save_weights(network, output, card)
-        yield loss.item()
+CHECKPOINT = "checkpoint.safetensors"
+CHECKPOINT_S = 30  # a kill costs no more than this
+CURVE_POINTS = 2000
 
 
-def _loss(network: DSN, rng: np.random.Generator, scene: Scene, device: str) -> torch.Tensor:
-    some = rng.permutation(len(scene.real))[:MAXIMA_PER_SCENE]
-    blocks, context, real, offsets = (
-        torch.from_numpy(array[some]).to(device) for array in (scene.blocks, scene.context, scene.real, scene.offsets)
-    )
-    # The optics are the same under the eight symmetries of a square.
-    mirrored = [axis for axis in (-1, -2) if rng.random() < 0.5]
-    blocks = blocks.flip(mirrored)
-    offsets[:, mirrored] *= -1
-    if rng.random() < 0.5:
-        blocks, offsets = blocks.mT.contiguous(), offsets[:, [0, 2, 1]]
-    answers = network(blocks, context, torch.from_numpy(scene.hologram[:GATE_CROP, :GATE_CROP]).to(device))
-    detection = functional.binary_cross_entropy_with_logits(answers[:, 0], real, reduction="sum")
-    position = functional.smooth_l1_loss(answers[:, 1:], offsets, reduction="none", beta=0.2).sum(dim=1) @ real
-    return (detection + POSITION_WEIGHT * position) / MAXIMA_PER_SCENE
+@dataclass(frozen=True)
+class Progress:
+    step: int  # done so far
+    loss: float  # NaN before the first step
+    best_score: float
+    best_step: int
+
+
+def choose_device(device: str = "auto") -> str:
+    """The PyTorch device for "auto", "cpu" or "cuda"."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise HoloflowError("PyTorch finds no GPU: it needs an NVIDIA driver and a CUDA build of PyTorch")
+    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def optimise(
+    network: Network,
+    loss: Callable[[Network, int, np.random.Generator], Tensor],
+    validate: Callable[[Network], float],
+    schedule: Schedule,
+    folder: Path,
+    device: str,
+) -> Iterator[Progress]:
+    """Train `network`, and leave in it the weights that `validate` scored highest, be they the first.
+
+    `loss` must depend only on its arguments: the network, the step and the step's random numbers. A run then goes on
+    from the checkpoint in `folder` exactly as if it had never stopped. TensorBoard's curves go there too.
+    """
+    device, leader, checkpoint = choose_device(device), team.rank() == 0, folder / CHECKPOINT
+    state = State(network.to(device), schedule)
+    if leader:
+        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        state.load(team.from_leader(checkpoint.read_bytes() if leader and checkpoint.exists() else state.save()))
+    except SafetensorError:
+        raise HoloflowError(f"{checkpoint} is damaged: delete it to train from the start") from None
+
+    def judge() -> None:
+        with torch.no_grad():
+            score = float(team.from_leader(repr(float(validate(network.eval()))).encode() if leader else b""))
+        state.judge(score)
+        if curves:
+            curves.add_scalar("validation", score, state.step)
+
+    with SummaryWriter(str(folder), purge_step=state.step + 1) if leader else nullcontext() as curves:
+        if state.step == 0:
+            judge()
+        yield Progress(state.step, np.nan, state.best_score, state.best_step)
+        saved_at = monotonic()
+        while not state.finished:
+            rate = schedule.rate_at(state.step, state.plateaus)
+            value = _descend(state, network.train(), loss, schedule, rate, device)
+            if due := state.step % schedule.validate_every == 0 or state.finished:
+                judge()
+            if curves and state.step % (schedule.steps // CURVE_POINTS + 1) == 0:
+                curves.add_scalar("loss", value, state.step)
+                curves.add_scalar("rate", rate, state.step)
+            if curves and (due or monotonic() > saved_at + CHECKPOINT_S):
+                curves.flush()
+                replace_file(checkpoint, state.save())
+                saved_at = monotonic()
+            yield Progress(state.step, value, state.best_score, state.best_step)
+    network.eval().load_state_dict(state.best)
+
+
+def _descend(
+    state: State,
+    network: Network,
+    loss: Callable[[Network, int, np.random.Generator], Tensor],
+    schedule: Schedule,
+    rate: float,
+    device: str,
+) -> float:
+    rng = np.random.default_rng([schedule.seed, state.step, team.rank()])
+    mixed = schedule.mixed_precision and device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    with torch.autocast(device, torch.bfloat16, enabled=mixed):
+        value = loss(network, state.step, rng)
+    value.backward()
+    learning = [(parameter.data, parameter.grad) for parameter in network.parameters() if parameter.grad is not None]
+    team.average([gradient for _, gradient in learning])
+    if not torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
+        raise HoloflowError(f"The training diverged at step {state.step}: lower its rate")
+    for weights, gradient in learning if schedule.l2 else ():
+        gradient.add_(weights, alpha=2 * schedule.l2)
+    state.optimiser.param_groups[0]["lr"] = rate
+    state.optimiser.step()
+    state.optimiser.zero_grad()
+    state.step += 1
+    return value.item()

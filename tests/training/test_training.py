@@ -46,8 +46,8 @@ def test_other_files_are_refused_as_weights(tmp_path):
 
 
 def test_training_learns_what_holds_on_new_scenes(tmp_path, monkeypatch):
-    monkeypatch.setattr("holoflow.training.loop.POOL_SCENES", 24)
-    monkeypatch.setattr("holoflow.training.loop.STEPS_PER_SCENE", 50)
+    monkeypatch.setattr("holoflow.training.old_loop.POOL_SCENES", 24)
+    monkeypatch.setattr("holoflow.training.old_loop.STEPS_PER_SCENE", 50)
     path = tmp_path / "weights.safetensors"
     assert len(list(train(path, steps=300, device="cpu"))) == 300
 
