@@ -28,7 +28,8 @@ def film(counts: list[int], narrow: bool) -> Iterator[Shot]:
     for number, count in enumerate(counts):
         xyz_um = simulator.wrap(suspension.xyz_um[: len(suspension.xyz_um) * count // max(counts)])
         pixels = Sensor().expose(simulator.intensity(Spheres(xyz_um, 1.0, 1.59)), rng)
-        yield Shot(Frame(number, number / 30, pixels), xyz_um[simulator.in_view(xyz_um)], np.nan)
+        seen_um = xyz_um[simulator.in_view(xyz_um)]
+        yield Shot(Frame(number, number / 30, pixels), seen_um, np.nan, *np.full((len(seen_um), 2), (1.0, 1.59)).T)
         suspension.advance(1 / 30)
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
-
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.cli.bench import PUBLISHED_RIG
-from holoflow.optics import Score, Sensor, Simulator, Spheres, match, score
+from holoflow.optics import Score, match, score
 from holoflow.rig import POSITION, Detections, Frame, Rig, vectors
+from holoflow.training import samples
+from holoflow.training.samples import Conditions, Shot
 
 
 def vary(rig: Rig, **values: float | None) -> Rig:
@@ -24,28 +24,9 @@ def vary(rig: Rig, **values: float | None) -> Rig:
 PUBLISHED = vary(PUBLISHED_RIG, frame_rate_hz=None, simulation=None)
 
 
-@dataclass(frozen=True)
-class Shot:
-    frame: Frame
-    truth_um: np.ndarray  # (n, 3), the beads in view
-    ballistic: float
-
-    def score(self, found: Detections, tolerance_um: tuple[float, ...] = (2, 2, 6)) -> Score:
-        return score(vectors(found.particles, POSITION), self.truth_um, tolerance_um)
-
-
 def shoot(rig: Rig, shape: tuple[int, int], beads: int, seed: int = 0, real: bool = False) -> Shot:
     """`beads` in view and no noise, as published; or, if `real`, beads all around the view too, and camera noise."""
-    assert rig.particle
-    rng, simulator = np.random.default_rng(seed), Simulator(rig, shape)
-    view_um = (np.array(shape[::-1]) - 1) * rig.pixel_um
-    width_um = np.array(simulator.cell_um) if real else view_um
-    count = round(beads * np.prod(width_um / view_um))
-    xyz_um = simulator.wrap(rng.uniform([0, 0, rig.sample.z_min_um], [*width_um, rig.sample.z_max_um], (count, 3)))
-    field = simulator.field(Spheres(xyz_um, rig.particle.diameter_um, rig.particle.index))
-    intensity = abs(field) ** 2
-    frame = Frame(seed, None, Sensor().expose(intensity, rng) if real else intensity)
-    return Shot(frame, xyz_um[simulator.in_view(xyz_um)], float(abs(field.mean()) ** 2 / intensity.mean()))
+    return samples.shoot(rig, shape, Conditions(beads, surround=real, noise=real), seed)
 
 
 @dataclass(frozen=True)

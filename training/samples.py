@@ -1,0 +1,95 @@
+"""Simulated holograms of beads at random, with their known answers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..acquisition.simulated import POLYSTYRENE_BEAD
+from ..optics import Score, Sensor, Simulator, Spheres, score
+from ..rig import POSITION, Detections, Frame, HoloflowError, Particle, Rig, vectors
+
+FULLEST = 0.2  # the share of the volume that beads may fill; placed at random, they jam soon after
+MOST_REDRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What is in the cell. A spread of 0.1 draws each bead's value evenly from 10% below to 10% above."""
+
+    beads: int  # in view; with `surround`, on average
+    diameter_um: float | None = None  # None takes the rig's particle
+    index: float | None = None
+    diameter_spread: float = 0
+    contrast_spread: float = 0  # of the difference between the bead's index and the medium's
+    surround: bool = False  # beads outside the view too, which throw fringes into it
+    noise: bool = False  # a camera's counts, in place of the exact intensity
+
+    def __post_init__(self) -> None:
+        if self.beads < 0:
+            raise HoloflowError(f"The number of beads must be 0 or more, not {self.beads}")
+        for what, spread in {"diameter": self.diameter_spread, "contrast": self.contrast_spread}.items():
+            if not 0 <= spread < 1:
+                raise HoloflowError(f"The {what} spread is a fraction from 0 to below 1, not {spread:g}")
+
+    def particle(self, rig: Rig) -> Particle:
+        """The mean bead."""
+        given = {name: value for name in ("diameter_um", "index") if (value := getattr(self, name)) is not None}
+        return (rig.particle or POLYSTYRENE_BEAD).model_copy(update=given)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A hologram, and the n beads in its view."""
+
+    frame: Frame
+    truth_um: np.ndarray  # (n, 3)
+    ballistic: float  # the share of the light at the camera that was never scattered
+    diameter_um: np.ndarray  # (n,)
+    index: np.ndarray  # (n,)
+
+    def score(self, found: Detections, tolerance_um: tuple[float, ...] = (2, 2, 6)) -> Score:
+        return score(vectors(found.particles, POSITION), self.truth_um, tolerance_um)
+
+
+def shoot(rig: Rig, shape: tuple[int, int], conditions: Conditions, seed: int = 0) -> Shot:
+    """The same seed gives the same shot, whose frame takes the seed as its number."""
+    rng, simulator, particle = np.random.default_rng(seed), Simulator(rig, shape), conditions.particle(rig)
+    view_um = (np.array(shape[::-1]) - 1) * rig.pixel_um
+    width_um = np.array(simulator.cell_um) if conditions.surround else view_um
+    count = round(conditions.beads * np.prod(width_um / view_um))
+    corners_um = np.array([[0, 0, rig.sample.z_min_um], [*width_um, rig.sample.z_max_um]])
+    xyz_um = rng.uniform(*corners_um, (count, 3))
+
+    # These have streams of their own, so that a spread changes neither the other beads' places nor the noise.
+    sizes, contrasts, redraws = rng.spawn(3)
+    diameter_um = particle.diameter_um * (1 + conditions.diameter_spread * sizes.uniform(-1, 1, count))
+    contrast = particle.index - rig.sample.medium_index
+    index = particle.index + contrast * conditions.contrast_spread * contrasts.uniform(-1, 1, count)
+    xyz_um = simulator.wrap(_parted(xyz_um, diameter_um, corners_um, simulator.cell_um, redraws))
+
+    field = simulator.field(Spheres(xyz_um, diameter_um, index))
+    intensity, seen = abs(field) ** 2, simulator.in_view(xyz_um)
+    frame = Frame(seed, None, Sensor().expose(intensity, rng) if conditions.noise else intensity)
+    return Shot(frame, xyz_um[seen], float(abs(field.mean()) ** 2 / intensity.mean()), diameter_um[seen], index[seen])
+
+
+def _parted(
+    xyz_um: np.ndarray,
+    diameter_um: np.ndarray,
+    corners_um: np.ndarray,
+    cell_um: tuple[float, float],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The positions, with one bead of each overlapping pair drawn again until none is left. The cell repeats."""
+    xyz_um, periods_um = xyz_um.copy(), np.array([*cell_um, 0])
+    filled = math.pi / 6 * np.sum(diameter_um**3) / np.prod(corners_um[1] - corners_um[0])
+    for _ in range(MOST_REDRAWS if filled < FULLEST else 0):
+        tree = KDTree(xyz_um, boxsize=periods_um)
+        near = tree.sparse_distance_matrix(tree, diameter_um.max(initial=0), output_type="ndarray")
+        touching = near["v"] < (diameter_um[near["i"]] + diameter_um[near["j"]]) / 2
+        if not len(again := np.unique(near["j"][touching & (near["i"] < near["j"])])):
+            return xyz_um
+        xyz_um[again] = rng.uniform(*corners_um, (len(again), 3))
+    raise HoloflowError(f"The beads would fill {filled:.0%} of the sample and overlap: ask for fewer or smaller ones")
