@@ -1,11 +1,14 @@
 """Sampling, propagation, Mie scattering, the forward model and the simulator."""
 
+from .algebra import inverse, product
 from .arrays import CPU, Array, Backend, choose_backend
 from .backpropagation import Backpropagator, Tier
+from .diffuser import Diffuser, in_air, measure_ballistic
 from .forward import ForwardModel, Patches
 from .fourier import resample
 from .light import Light
 from .mie import sphere_spectra, sphere_spectrum
+from .replay import replayed
 from .residual import Noise, Spectrometer
 from .sampling import Sampling
 from .scatterers import Scatterers
@@ -18,6 +21,7 @@ __all__ = [
     "Array",
     "Backend",
     "Backpropagator",
+    "Diffuser",
     "ForwardModel",
     "Light",
     "Noise",
@@ -31,7 +35,12 @@ __all__ = [
     "Spheres",
     "Tier",
     "choose_backend",
+    "in_air",
+    "inverse",
     "match",
+    "measure_ballistic",
+    "product",
+    "replayed",
     "resample",
     "score",
     "sphere_spectra",

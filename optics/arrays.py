@@ -38,6 +38,10 @@ class Backend:
         size = 1 if self.device == "cpu" else count
         return [slice(start, start + size) for start in range(0, count, size)]
 
+    def room(self, count: int) -> int:
+        """The length to pad `count` particles to. A GPU is quickest on shapes that it has seen before."""
+        return count if self.device == "cpu" or not count else max(1 << (count - 1).bit_length(), 256)
+
     def fft(self, array: Array, axes: tuple[int, ...] = (-2, -1), norm: Norm = "backward") -> Array:
         return self.transforms.fftn(array, axes=axes, norm=norm, overwrite_x=True)
 
@@ -65,6 +69,14 @@ class Backend:
         else:  # GPUs have atomic sums for real numbers only
             self.xp.add.at(target.real, index, values.real)
             self.xp.add.at(target.imag, index, values.imag)
+
+    def sum_by(self, index: Array, values: Array, length: int) -> Array:
+        """`bincount`, which in CuPy would wait for the device."""
+        if self.xp is np:
+            return np.bincount(index, values, length)
+        sums = self.xp.zeros(length, np.float64)
+        self.xp.add.at(sums, index, values.astype(np.float64))
+        return sums
 
 
 CPU = Backend("cpu", f"CPU ({CORES} cores)", np, scipy.fft, ThreadPoolExecutor(min(CORES, 12)))

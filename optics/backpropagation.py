@@ -1,6 +1,6 @@
 """Refocusing a residual to every depth, as a matched filter for the model particle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +9,14 @@ from .arrays import Array
 from .forward import PATCH, ForwardModel
 from .fourier import resize_wrapped
 from .light import radii
+from .replay import replayed
 from .scatterers import Scatterers
 
 REACH = 0.55  # of a cone's radius; from further outside the view a particle is seen through too thin a sliver
 TIER_PLANES = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tier:
     """Neighbouring planes, padded for the deepest cone among them. They wrap around, and start where the view does.
 
@@ -27,8 +28,8 @@ class Tier:
     first: Array  # refocuses half spectra of a field and of its conjugate to the first plane
     step: Array  # and from each plane to the next
     along_um: tuple[np.ndarray, ...]  # the y of each row and the x of each column
-    signal_share: tuple[Array, ...]  # of a particle's cone that lands in the view
-    noise_share: tuple[Array, ...]  # the same, plus what wraps around to it from the other side
+    signal_share: tuple[np.ndarray, ...]  # of a particle's cone that lands in the view
+    noise_share: tuple[np.ndarray, ...]  # the same, plus what wraps around to it from the other side
 
 
 class Backpropagator:
@@ -43,7 +44,8 @@ class Backpropagator:
         """The residual on the cell's grid, filtered by the model particle's spectrum and still to be refocused."""
         return self.backend.ifft(2 * weighted_residual * self.model.form.conj(), norm="forward")
 
-    def refocus(self, matched: Array, tier: Tier) -> Iterator[tuple[slice, Array]]:
+    @replayed
+    def refocus(self, matched: Array, tier: Tier) -> Iterable[tuple[slice, Array]]:
         """The real part of the refocused field, as batches of the tier's planes with their (planes, rows, columns).
 
         For the imaginary part, pass `-1j * matched`.
@@ -77,11 +79,11 @@ class Backpropagator:
         first, step = backend.cis(turns * float(z_um[0])) / 2, backend.cis(turns * sampling.plane_step_um)
         return Tier(planes, shape, first, step, tuple(along_um), tuple(signal), tuple(noise))
 
-    def _share(self, axis: int, along_um: np.ndarray, z_um: np.ndarray) -> Array:
+    def _share(self, axis: int, along_um: np.ndarray, z_um: np.ndarray) -> np.ndarray:
         along, z = (values.ravel() for values in np.meshgrid(along_um, z_um))
         points = Scatterers.at(np.column_stack([along, along, z])).map(self.backend.upload)
         # Whitening flattens a spectrum down to where it sinks into the noise.
         power = abs(self.model.ring_form) ** 2
         whitened = np.append(power / (power + 0.2 * power.max()), 0)[self.sampling.rings((PATCH, PATCH))]
         rays = self.backend.upload(whitened.sum(axis=1 - axis) / whitened.sum())
-        return (self.model.seen(points, axis) @ rays).reshape(len(z_um), -1)
+        return self.backend.download(self.model.seen(points, axis) @ rays).reshape(len(z_um), -1)

@@ -13,6 +13,7 @@ from operator import iadd
 
 import numpy as np
 
+from .algebra import product
 from .arrays import Array, Backend
 from .fourier import synthesise
 from .light import fade, plane_waves, radii, wavenumbers
@@ -31,10 +32,13 @@ class Patches:
     spectra: tuple[Array, ...]  # (n, PATCH) each
     indices: tuple[Array, ...]  # (n, PATCH) each: the rows and the columns of the cell that a patch covers
     slab: Array  # (n,)
+    slabs: int
 
     def within(self, slabs: slice, cell: tuple[int, ...]) -> tuple[Array, Array]:
         """Which particles lie in these slabs, and their (m, PATCH, PATCH) indices into the slabs, flattened."""
-        (members,) = ((self.slab >= slabs.start) & (self.slab < slabs.stop)).nonzero()
+        members: Array = slice(None)
+        if slabs != slice(0, self.slabs):
+            (members,) = ((self.slab >= slabs.start) & (self.slab < slabs.stop)).nonzero()
         rows = ((self.slab[members, None] - slabs.start) * cell[0] + self.indices[0][members]) * cell[1]
         return members, rows[:, :, None] + self.indices[1][members][:, None, :]
 
@@ -88,7 +92,7 @@ class ForwardModel:
             kept = fade(self._miss_um(particles, axis), 0.2 * sampling.guard_um, 0.9 * sampling.guard_um)
             spectra.append(wave * (kept * self._rolloffs[axis] * self._taper(particles, axis)))
             indices.append((first.astype(np.intp) + xp.arange(PATCH)) % cell)
-        return Patches(tuple(spectra), tuple(indices), slab[:, 0].astype(np.intp))
+        return Patches(tuple(spectra), tuple(indices), slab[:, 0].astype(np.intp), self._slabs)
 
     def spectrum(self, patches: Patches, amplitude: Array) -> Array:
         """The plane waves that the particles send to the camera, on the cell."""
@@ -123,7 +127,9 @@ class ForwardModel:
                 backend.ifft(own[members][:, None, :] * rates, (2,)).conj()
                 for own, rates in zip(patches.spectra, self._rates, strict=True)
             )
-            sums[members] = columns @ planes.ravel().take(places) @ rows.swapaxes(1, 2)
+            sums[members] = product(
+                backend, product(backend, columns, planes.ravel().take(places)), rows.swapaxes(1, 2)
+            )
 
         list(backend.map(in_slabs, backend.batches(self._slabs)))
         return backend.xp.stack([sums[:, 0, 0], sums[:, 0, 1], sums[:, 1, 0], sums[:, 0, 2] + sums[:, 2, 0]], axis=1)
@@ -138,11 +144,12 @@ class ForwardModel:
         density = np.append(abs(self.ring_form) ** 2 * weights, 0)[self._patch_rings]
         return density * (self.ring_information(weights).sum() / density.sum())
 
-    def information(self, particles: Scatterers, weights: np.ndarray) -> Array:
-        """The (n, 4, 4) Fisher information on phase, x, y and z at unit amplitude, given 1 / noise for each ring."""
-        moments = (self.backend.upload(self.patch_information(weights))[:, :, None] * self._moments).reshape(PATCH, -1)
+    def information(self, particles: Scatterers, rays: Array) -> Array:
+        """The (n, 4, 4) Fisher information on phase, x, y and z at unit amplitude, given the `patch_information`."""
+        moments = (rays[:, :, None] * self._moments).reshape(PATCH, -1)
         down, across = (self.seen(particles, axis) * self._taper(particles, axis) ** 2 for axis in (0, 1))
-        return (across[:, None, :] @ (down @ moments).reshape(-1, PATCH, 16)).reshape(-1, 4, 4)
+        by_column = product(self.backend, down, moments).reshape(-1, PATCH, 16)
+        return product(self.backend, across[:, None, :], by_column).reshape(-1, 4, 4)
 
     def seen(self, particles: Scatterers, axis: int) -> Array:
         """How much of each of a particle's rays lands in the view along one axis, as (n, PATCH)."""

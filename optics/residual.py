@@ -12,6 +12,7 @@ from .fourier import analyse
 from .sampling import RINGS
 
 SAMPLES_PER_ESTIMATE = 300  # independent values behind each ring's noise; it is then good to about 8%
+LANES = 64  # each ring is summed in this many parts, so that a GPU's threads do not queue to add to one
 QUIETEST = 0.2  # no ring counts as quieter than this, relative to those that hold the signal
 
 
@@ -52,6 +53,7 @@ class Spectrometer:
         self._signal, self._trust = abs(model.ring_form) ** 2, sampling.light.trust(sampling.ring_k)
         rings = sampling.rings(sampling.cell)
         self._rings = backend.upload(rings)
+        self._lanes = backend.upload(rings.ravel() + (RINGS + 1) * (np.arange(rings.size) % LANES))
         self._bins = np.bincount(rings.ravel(), minlength=RINGS + 1)[:RINGS]
         independent = self._bins * math.prod(sampling.grid) / math.prod(sampling.cell)
         width = np.clip(SAMPLES_PER_ESTIMATE / (2.5 * independent + 1), 1, RINGS * 3 / math.sqrt(min(sampling.grid)))
@@ -69,18 +71,22 @@ class Spectrometer:
         sample_um2 = math.prod(sampling.view_um) / math.prod(sampling.fine)
         return analyse(self.backend, (unexplained * sample_um2) * field, sampling.fine_cell, sampling.cell)
 
-    def ring_means(self, values: Array) -> np.ndarray:
-        sums = self.backend.xp.bincount(self._rings.ravel(), values.ravel(), RINGS + 1)
-        return self.backend.download(sums)[:RINGS] / self._bins.clip(1, None)
+    def ring_sums(self, values: Array) -> Array:
+        sums = self.backend.sum_by(self._lanes, values.ravel(), LANES * (RINGS + 1))
+        return sums.reshape(LANES, -1).sum(axis=0)[:RINGS]
 
-    def noise(self, residual: Array) -> Noise:
-        power = self.ring_means(residual.real**2 + residual.imag**2) / math.prod(self.sampling.view_um)
-        density = (self._smoothing @ (power * self._bins)) / (self._smoothing @ self._bins)
+    def ring_means(self, values: Array) -> np.ndarray:
+        return self.backend.download(self.ring_sums(values)) / self._bins.clip(1, None)
+
+    def noise(self, power: np.ndarray) -> Noise:
+        """From the `ring_sums` of a residual's power."""
+        density = (self._smoothing @ power) / (self._smoothing @ self._bins * math.prod(self.sampling.view_um))
         # Single precision leaves this much even of a perfect fit.
         return Noise(
             density + 1e-12 * math.prod(self.sampling.pitch_um), self.sampling.ring_k, self._signal, self._trust
         )
 
-    def spread(self, per_ring: np.ndarray) -> Array:
+    def spread(self, per_ring: Array) -> Array:
         """A value for each ring, laid out on the cell's spectrum; 0 outside the band."""
-        return self.backend.upload(np.append(per_ring, 0))[self._rings]
+        xp = self.backend.xp
+        return xp.concatenate([per_ring, xp.zeros(1, per_ring.dtype)]).take(self._rings)

@@ -41,7 +41,9 @@ def gather_evidence(backpropagator: Backpropagator, fit: Fit) -> Evidence:
 
     def fill(tier: Tier) -> tuple[Array, Array]:
         """Refocus into the volume; return the voxels that are high enough, and the information at each."""
-        down, across = (share[:, :side] for share, side in zip(tier.signal_share, sampling.grid, strict=True))
+        down, across = (
+            backend.upload(share[:, :side]) for share, side in zip(tier.signal_share, sampling.grid, strict=True)
+        )
         voxels, informations = [], []
         parts = (backpropagator.refocus(field, tier) for field in (matched, -1j * matched))
         for (batch, real), (_, imaginary) in zip(*parts, strict=True):

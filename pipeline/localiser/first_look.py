@@ -11,8 +11,7 @@ from .lone_sphere import match_rings
 from .mean_particle import MeanParticle, measure
 from .neighbours import unrivalled
 from .propose import plain_peaks
-from .refine import Fit
-from .sizes import power_quantile
+from .refine import Fit, power_quantile
 
 FOCUS_SNR, CLEAR_SNR = 4.6, 6  # before and after a fit
 PROBE_PHASE_RAD = 0.75 * math.pi  # half way from a faint particle's to an opaque one's
@@ -35,7 +34,7 @@ def first_look(rig: Rig, flat: Array, backend: Backend) -> MeanParticle | None:
     foci = foci[(snr > FOCUS_SNR) & unrivalled(instrument.sampling, foci.xyz_um, snr, across=5, along=24)]
     if not len(foci):
         return None
-    strength_um2 = power_quantile(abs(foci.amplitude), 0.5)
+    strength_um2 = float(power_quantile(abs(foci.amplitude), 0.5))
     instrument, empty = probe(strength_um2)
     foci = Scatterers.at(foci.xyz_um, foci.amplitude / strength_um2)[abs(foci.amplitude) > 0.3 * strength_um2]
     fit = instrument.refiner.evaluate(empty.hologram, instrument.refiner.refine(empty, foci, steps=6))

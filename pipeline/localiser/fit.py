@@ -52,10 +52,9 @@ def fit_frame(
 
 
 def _propose(instrument: Instrument, fit: Fit) -> Scatterers:
-    sampling = instrument.sampling
     # Between voxels a peak reads low, and finding nothing at all must not be a stable state.
-    least = least_size(sampling, fit) * (1 if len(fit.particles) else 0.6)
-    peaks = plain_peaks(instrument.backpropagator, fit, least, large_size(sampling, fit))
+    least = least_size(fit) * (1 if len(fit.particles) else 0.6)
+    peaks = plain_peaks(instrument.backpropagator, fit, least, large_size(fit))
     (_, worse), alike = likeness(instrument.refiner, fit, peaks, merit=-np.arange(len(peaks)))
     return peaks[np.setdiff1d(np.arange(len(peaks)), worse[alike > SAME_PEAK])]
 
@@ -74,14 +73,14 @@ def _prune(instrument: Instrument, fit: Fit, particles: Scatterers) -> tuple[Sca
     """Merge pairs that share one particle's light, and mark those that are still worth keeping."""
     sampling, size = instrument.sampling, abs(particles.amplitude)
     (better, worse), alike = likeness(instrument.refiner, fit, particles, size)
-    too_bright_for_one = size[better] + size[worse] > PAIR_SIZE * large_size(sampling, fit)
+    too_bright_for_one = size[better] + size[worse] > PAIR_SIZE * large_size(fit)
     merging = alike > np.where(too_bright_for_one, SAME_PARTICLE, SPLIT_PARTICLE)
     better, worse, alike = better[merging], worse[merging], alike[merging]
     xyz_um, amplitude = particles.xyz_um.copy(), particles.amplitude.copy()
     xyz_um[better] += (xyz_um[worse] - xyz_um[better]) * (size[worse] / (size[better] + size[worse]))[:, None]
     amplitude[better] += amplitude[worse] * np.sqrt(alike)
 
-    keep = (abs(amplitude) > least_size(sampling, fit)) & (abs(np.angle(amplitude)) < 2)  # no ghosts of the wrong sign
+    keep = (abs(amplitude) > least_size(fit)) & (abs(np.angle(amplitude)) < 2)  # no ghosts of the wrong sign
     keep &= _within_reach(sampling, xyz_um[:, 2])
     keep[worse] = False
     if sampling.z_min_um < 0 < sampling.z_max_um:

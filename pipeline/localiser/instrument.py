@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ...optics import Array, Backend, Backpropagator, ForwardModel, Light, Sampling, resample, sphere_spectrum
+from ...optics import Array, Backend, Backpropagator, ForwardModel, Light, Sampling, replayed, resample, sphere_spectrum
 from ...rig import HoloflowError, Rig
 from .refine import Refiner
 from .stopwatch import Stopwatch
@@ -32,9 +32,10 @@ class Instrument:
         self.backpropagator = Backpropagator(self.model)
         self.stopwatch = Stopwatch()
 
+    @replayed
     def hologram(self, flat: Array) -> Array:
         """A frame that has been divided by its background, on the fine grid and with mean 1."""
-        fine = resample(self.backend, self.backend.xp.asarray(flat, np.float32), self.sampling.fine)
+        fine = resample(self.backend, flat.astype(np.float32, copy=False), self.sampling.fine)
         return fine / fine.mean()
 
 

@@ -17,7 +17,8 @@ class Rivals(NamedTuple):
 def rivals(sampling: Sampling, xyz_um: np.ndarray, merit: np.ndarray, across: float, along: float) -> Rivals:
     """The pairs within `across` resolutions sideways and `along` focal depths."""
     semi_axes_um = [across * sampling.resolution_um] * 2 + [along * sampling.focus_depth_um]
-    first, second = KDTree(xyz_um / semi_axes_um, balanced_tree=False).query_pairs(1, output_type="ndarray").T
+    tree = KDTree(xyz_um / semi_axes_um, balanced_tree=False, compact_nodes=False)
+    first, second = tree.query_pairs(1, output_type="ndarray").T
     swap = merit[first] < merit[second]
     return Rivals(np.where(swap, second, first), np.where(swap, first, second))
 
@@ -34,12 +35,10 @@ def likeness(refiner: Refiner, fit: Fit, particles: Scatterers, merit: np.ndarra
 
     Distance alone would not do: seen through part of its cone, a focus is a long slanting streak.
     """
-    model = refiner.model
-    pairs = rivals(model.sampling, particles.xyz_um, merit, across=8, along=4)
+    pairs = rivals(refiner.model.sampling, particles.xyz_um, merit, across=8, along=4)
     if not len(pairs.better):
         return pairs, np.empty(0)
-    blocks = model.information(particles[pairs.better].map(model.backend.upload), fit.noise.weights)
-    blocks = model.backend.download(blocks)
+    blocks = refiner.information(fit, particles[pairs.better])
     moments = blocks / (blocks[:, :1, :1] + 1e-20)
     apart_um = particles.xyz_um[pairs.worse] - particles.xyz_um[pairs.better]
     # The variance, over the rays that are seen, of the phase between the two.

@@ -1,5 +1,6 @@
 """Where to put new particles: plain peaks of the refocused residual, or the network's."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -26,23 +27,22 @@ def plain_peaks(backpropagator: Backpropagator, fit: Fit, least_size: float, lar
     matched = backpropagator.matched(fit.whitened)
 
     def in_tier(tier: Tier) -> np.ndarray:
-        noise_y, noise_x = (backend.xp.sqrt(share.clip(0.1, None) * fit.information**0.5) for share in tier.noise_share)
+        noise_y, noise_x = (np.sqrt(share.clip(0.1, None) * fit.information**0.5) for share in tier.noise_share)
         signal_y, signal_x = tier.signal_share
         # Whatever passes both tests below passes this one, which takes a single comparison for each voxel.
-        bar_y, bar_x = max(
+        bars = max(
             (THRESHOLD_SNR * noise_y, noise_x),
             (least_size * fit.information * signal_y.clip(LEAST_SHARE, None), signal_x.clip(LEAST_SHARE, None)),
-            key=lambda bars: float(bars[0].mean() * bars[1].mean()),
+            key=lambda bars: bars[0].mean() * bars[1].mean(),
         )
-        found = []
+        bar_y, bar_x = map(backend.upload, bars)
+        voxels, overlaps = [], []
         for batch, planes in backpropagator.refocus(matched, tier):
-            flat = backend.xp.flatnonzero(planes > bar_y[batch, :, None] * bar_x[batch, None, :])
-            z, y, x = backend.xp.unravel_index(flat, planes.shape)
-            found.append(backend.xp.stack([z + batch.start, y, x, planes.ravel()[flat]], axis=1))
-        *where, overlap = backend.download(backend.xp.concatenate(found)).T
-        z, y, x = np.array(where, int)
-        share = backend.download(signal_y)[z, y] * backend.download(signal_x)[z, x]
-        noise = backend.download(noise_y)[z, y] * backend.download(noise_x)[z, x]
+            high = backend.xp.flatnonzero(planes > bar_y[batch, :, None] * bar_x[batch, None, :])
+            voxels.append(backend.download(high) + batch.start * math.prod(tier.shape))
+            overlaps.append(backend.download(planes.take(high)))
+        z, y, x = np.unravel_index(np.concatenate(voxels), (len(signal_y), *tier.shape))
+        overlap, noise, share = np.concatenate(overlaps), noise_y[z, y] * noise_x[z, x], signal_y[z, y] * signal_x[z, x]
         depth_um = sampling.planes_um[tier.planes][z]
         table = np.column_stack([tier.along_um[1][x], tier.along_um[0][y], depth_um, overlap, noise, share])
         return table[share > LEAST_SHARE]

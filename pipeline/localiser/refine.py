@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
-from ...optics import Array, ForwardModel, Noise, Patches, Scatterers, Spectrometer
+from ...optics import Array, ForwardModel, Noise, Patches, Scatterers, Spectrometer, inverse, product, replayed
 
 RATE = 0.8  # of each particle's own Newton step, since its neighbours move too
 MOMENTUM = 0.45
@@ -19,6 +20,8 @@ LARGEST_STEP = np.array([0.6, 1.2, 1.2, 1.8, 0.3, 0.5])
 PHASE_SPREAD, TAPER_SPREAD = 0.2, 0.12  # among beads of one kind, each lit by the others' speckle
 WIDEST_TAPER = 4
 
+Beliefs: TypeAlias = tuple[Array, Array, Array]  # the information in each ray, the damping and the prior
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -31,6 +34,12 @@ class Fit:
     whitened: Array  # the same, over the noise
     noise: Noise
     information: float  # the squared signal-to-noise ratio of a model particle whose whole cone is seen
+    sizes: np.ndarray  # of the particles in view, below which 10%, 50% and 90% of their light is scattered
+
+
+def power_quantile(sizes: np.ndarray, share: np.ndarray | float) -> np.ndarray:
+    """The size below which this share of the light is scattered. Faint false particles hardly move it."""
+    return np.quantile(sizes, share, weights=sizes**2, method="inverted_cdf")
 
 
 class Refiner:
@@ -40,53 +49,95 @@ class Refiner:
         self.model, self.backend, sampling = model, model.backend, model.sampling
         self.spectrometer = Spectrometer(model)
         self._units = np.array([1, *sampling.radian_um, 1, sampling.radian_um[2]])
+        self._largest_step = self.backend.upload(LARGEST_STEP * self._units)
 
     def evaluate(self, hologram: Array, particles: Scatterers | None = None) -> Fit:
         particles = particles or Scatterers.none()
-        on_device = particles.map(self.backend.upload)
-        unexplained, residual = self._compare(hologram, self.model.patches(on_device), on_device.amplitude)
-        noise = self.spectrometer.noise(residual)
-        whitened = residual * self.spectrometer.spread(noise.weights)
+        unexplained, residual, power = self._evaluate(hologram, *self._padded(particles))
+        noise = self.spectrometer.noise(self.backend.download(power))
+        whitened = residual * self.spectrometer.spread(self.backend.upload(noise.weights))
         information = float(self.model.ring_information(noise.weights).sum())
-        return Fit(hologram, particles, unexplained, residual, whitened, noise, information)
+        seen = abs(particles.amplitude[self.model.sampling.in_view(particles.xyz_um)])
+        sizes = power_quantile(seen, np.array([0.1, 0.5, 0.9])).astype(float) if seen.any() else np.ones(3)
+        return Fit(hologram, particles, unexplained, residual, whitened, noise, information, sizes)
 
     def refine(self, fit: Fit, particles: Scatterers, steps: int) -> Scatterers:
         """Move `particles`, under the noise and the spread of particles that `fit` has shown so far."""
         if not len(particles):
             return particles
-        backend, xp = self.backend, self.backend.xp
+        padded, present = self._padded(particles)
         # A particle that is still growing must not take the long steps that its present size would allow.
-        scale = backend.upload(np.maximum(abs(particles.amplitude), 0.5 * np.median(abs(particles.amplitude))))
-        particles = particles.map(backend.upload)
+        scale = np.maximum(abs(padded.amplitude), 0.5 * np.median(abs(particles.amplitude)))
+        beliefs = self._beliefs(fit, DAMPING)
+        moved = self._descend(fit.hologram, padded, present, scale, 2 * fit.noise.weights, beliefs, steps)
+        return moved.map(self.backend.download)[: len(particles)]
+
+    def information(self, fit: Fit, particles: Scatterers) -> np.ndarray:
+        """`ForwardModel.information`, under the noise of `fit`."""
+        blocks = self._information(self._padded(particles)[0], self.model.patch_information(fit.noise.weights))
+        return self.backend.download(blocks)[: len(particles)]
+
+    def uncertainty(self, fit: Fit, particles: Scatterers) -> tuple[np.ndarray, np.ndarray]:
+        """Each particle's signal-to-noise ratio, and the (n, 3) standard errors of its position."""
+        if not len(particles):
+            return np.empty(0), np.empty((0, 3))
+        squares = self._squared_uncertainty(self._padded(particles)[0], self._beliefs(fit, 1e-5))
+        snr, error_um = (np.sqrt(self.backend.download(square)[: len(particles)]) for square in squares)
+        return snr, error_um
+
+    def _padded(self, particles: Scatterers) -> tuple[Scatterers, np.ndarray]:
+        """With copies to fill the backend's room, and a mask that is 0 for the copies."""
+        rows = np.arange(self.backend.room(len(particles)))
+        return particles[rows % max(len(particles), 1)], (rows < len(particles)).astype(np.float32)
+
+    @replayed
+    def _evaluate(self, hologram: Array, particles: Scatterers, present: Array) -> tuple[Array, Array, Array]:
+        unexplained, residual = self._compare(hologram, self.model.patches(particles), particles.amplitude * present)
+        return unexplained, residual, self.spectrometer.ring_sums(residual.real**2 + residual.imag**2)
+
+    @replayed
+    def _descend(
+        self,
+        hologram: Array,
+        particles: Scatterers,
+        present: Array,
+        scale: Array,
+        ring_weights: Array,
+        beliefs: Beliefs,
+        steps: int,
+    ) -> Scatterers:
+        backend, xp, prior = self.backend, self.backend.xp, beliefs[2]
         size, phase = abs(particles.amplitude), xp.angle(particles.amplitude)
-        weights = self.spectrometer.spread(2 * fit.noise.weights)
-        prior = self._prior(fit.particles)
-        inverse = xp.linalg.inv(self._curvature(fit, particles, scale, DAMPING))
-        largest, widest_um = backend.upload(LARGEST_STEP * self._units), float(WIDEST_TAPER * self._units[TAPER])
+        weights, widest_um = self.spectrometer.spread(ring_weights), float(WIDEST_TAPER * self._units[TAPER])
+        compliance = inverse(self._curvature(particles, scale, beliefs))
         velocity = 0
         for _ in range(steps):
             patches = self.model.patches(particles)
-            residual = self._compare(fit.hologram, patches, particles.amplitude)[1]
+            residual = self._compare(hologram, patches, particles.amplitude * present)[1]
             pull = self.model.correlate(patches, residual * weights) * (scale * backend.cis(-phase))[:, None]
             slope = xp.concatenate([pull.imag, pull.real[:, ::3]], axis=1)
-            slope[:, PHASE] -= float(prior[PHASE]) * phase
-            slope[:, TAPER] -= float(prior[TAPER]) * particles.taper_um
-            step = (inverse @ slope[..., None])[..., 0]
+            slope[:, PHASE] -= prior[PHASE, PHASE] * phase
+            slope[:, TAPER] -= prior[TAPER, TAPER] * particles.taper_um
+            step = product(backend, compliance, slope[..., None])[..., 0]
             step[:, TURNS] *= (scale / xp.maximum(size, scale))[:, None]
+            excess = abs(step) / self._largest_step
             for kind in (TURNS, SCALES):
-                step[:, kind] /= xp.maximum((abs(step[:, kind]) / largest[kind]).max(axis=1, keepdims=True), 1)
+                step[:, kind] /= xp.maximum(excess[:, kind].max(axis=1, keepdims=True), 1)
             velocity = MOMENTUM * velocity + RATE * step
             size, phase = xp.maximum(size + scale * velocity[:, SIZE], 0.02 * scale), phase + velocity[:, PHASE]
             taper_um = (particles.taper_um + velocity[:, TAPER]).clip(-widest_um, widest_um)
             particles = Scatterers(particles.xyz_um + velocity[:, 1:4], size * backend.cis(phase), taper_um)
-        return particles.map(backend.download)
+        return particles
 
-    def uncertainty(self, fit: Fit, particles: Scatterers) -> tuple[np.ndarray, np.ndarray]:
-        """Each particle's signal-to-noise ratio, and the (n, 3) standard errors of its position."""
-        on_device = particles.map(self.backend.upload)
-        curvature = self.backend.download(self._curvature(fit, on_device, abs(on_device.amplitude), 1e-5))
-        variances = np.linalg.inv(curvature[:, TURNS, TURNS].astype(float)).diagonal(axis1=1, axis2=2)
-        return np.sqrt(curvature[:, SIZE, SIZE]), np.sqrt(variances[:, 1:])
+    @replayed
+    def _information(self, particles: Scatterers, rays: Array) -> Array:
+        return self.model.information(particles, rays)
+
+    @replayed
+    def _squared_uncertainty(self, particles: Scatterers, beliefs: Beliefs) -> tuple[Array, Array]:
+        curvature = self._curvature(particles, abs(particles.amplitude), beliefs)
+        covariance = inverse(curvature[:, TURNS, TURNS].astype(np.float64))
+        return curvature[:, SIZE, SIZE], covariance.diagonal(axis1=1, axis2=2)[:, 1:]
 
     def _compare(self, hologram: Array, patches: Patches, amplitude: Array) -> tuple[Array, Array]:
         if len(amplitude):
@@ -96,14 +147,17 @@ class Refiner:
         unexplained = self.spectrometer.unexplained(hologram, field)
         return unexplained, self.spectrometer.spectrum(unexplained, field)
 
-    def _curvature(self, fit: Fit, particles: Scatterers, size: Array, damping: float) -> Array:
+    def _curvature(self, particles: Scatterers, size: Array, beliefs: Beliefs) -> Array:
         """(n, 6, 6), of the log-posterior. Size and taper act on the spectrum as phase and z do, but for a factor i."""
-        upload = self.backend.upload
+        rays, damping, prior = beliefs
         curvature = self.backend.xp.zeros((len(particles), 6, 6), np.float32)
-        curvature[:, TURNS, TURNS] = information = self.model.information(particles, fit.noise.weights)
+        curvature[:, TURNS, TURNS] = information = self.model.information(particles, rays)
         curvature[:, SCALES, SCALES] = information[:, ::3, ::3]
-        curvature += upload(np.diag(damping * fit.information / self._units**2))
-        return curvature * size[:, None, None] ** 2 + upload(np.diag(self._prior(fit.particles)))
+        return (curvature + damping) * size[:, None, None] ** 2 + prior
+
+    def _beliefs(self, fit: Fit, damping: float) -> Beliefs:
+        diagonals = damping * fit.information / self._units**2, self._prior(fit.particles)
+        return self.model.patch_information(fit.noise.weights), np.diag(diagonals[0]), np.diag(diagonals[1])
 
     def _prior(self, population: Scatterers) -> np.ndarray:
         """1 / variance for each unknown. It relaxes where the particles differ more than beads of one kind."""

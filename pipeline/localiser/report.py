@@ -50,10 +50,10 @@ def judge(instrument: Instrument, fit: Fit) -> Findings:
     contrast = math.sqrt(max(float(fit.hologram.var() - fit.unexplained.var()), 0))
     error_um = np.hypot(ERROR_ALLOWANCE * error_um, WANDER * contrast * sampling.radian_um)
     # Twice as bright as the rest, it is probably a pair within one focus; in focus, it overlaps its twin image.
-    pair = abs(parts.amplitude) > PAIR_SIZE * large_size(sampling, fit)
+    pair = abs(parts.amplitude) > PAIR_SIZE * large_size(fit)
     in_focus = abs(parts.xyz_um[:, 2]) < 0.25 * sampling.focus_depth_um
     error_um = np.hypot(error_um, np.column_stack([pair, pair, pair | in_focus]) * sampling.radian_um)
-    margin = abs(parts.amplitude) / (REPORTED_SIZE * least_size(sampling, fit)) - 1
+    margin = abs(parts.amplitude) / (REPORTED_SIZE * least_size(fit)) - 1
     confidence = expit(2 * (snr - REPORTED_SNR)) * expit(8 * margin)
     # Only the lucky ones of faint particles are proposed, and the luck makes them look brighter than the model.
     proposed = ndtr(snr / abs(parts.amplitude).clip(1, None) - PROPOSED_SNR).clip(0.02, None)

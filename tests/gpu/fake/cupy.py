@@ -1,9 +1,11 @@
 """A strict stand-in for CuPy 14, which computes with NumPy.
 
 Its arrays neither mix with NumPy's nor turn into them unasked. It offers only names and parameters that CuPy has:
-to use another, check CuPy's reference and add it to the tables here.
+to use another, check CuPy's reference and add it to the tables here. While a graph is captured it refuses what
+CuPy does, and a launch repeats the captured calls on the same memory.
 """
 
+from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
 
@@ -17,7 +19,10 @@ METHODS = {
     **dict.fromkeys(["conj", "item", "nonzero", "tolist"], ""),
     **dict.fromkeys(["copy", "ravel"], "order"),
     **dict.fromkeys(["argmax", "argmin", "argsort"], "axis"),
-    **dict.fromkeys(["astype", "view"], "dtype"),
+    "astype": "dtype copy",
+    "diagonal": "offset axis1 axis2",
+    "transpose": "first second third",
+    "view": "dtype",
     "clip": "min max out",
     "swapaxes": "axis1 axis2",
     "take": "indices axis out",
@@ -36,6 +41,31 @@ FUNCTIONS = {
 UFUNCS = "abs add conj cos divide exp floor hypot isfinite log maximum minimum multiply rint sin sqrt subtract"
 ATOMIC_TYPES = "int32 int64 uint32 uint64 float16 float32 float64"
 ALIGNMENT = 512
+UNCAPTURABLE = "bincount flatnonzero item matmul nonzero tolist unravel_index"
+
+_captured = None  # while a graph is captured, the calls in it
+
+
+def _outside_capture(name):
+    if _captured is not None:
+        raise RuntimeError(f"{name} is not permitted while a stream is capturing")
+
+
+def _run(function, *args, **kwargs):
+    if function.__name__ in UNCAPTURABLE.split():
+        _outside_capture(function.__name__)
+    result = function(*args, **kwargs)
+    result = np.asarray(result) if isinstance(result, np.generic) else result
+    if _captured is not None:
+        _captured.append((partial(function, *args, **kwargs), result))
+    return _wrap(result)
+
+
+def _launch(calls):
+    for call, result in calls:
+        again = call()
+        if result is not None and not np.may_share_memory(again, result):
+            result[...] = again
 
 
 def _unwrap(value):
@@ -59,7 +89,7 @@ def offer(function, parameters):
     def strict(*args, **kwargs):
         if len(args) > len(names) or kwargs.keys() - names:
             raise TypeError(f"{function.__name__} takes only: {parameters}")
-        return _wrap(function(*_unwrap(args), **{name: _unwrap(value) for name, value in kwargs.items()}))
+        return _run(function, *_unwrap(args), **{name: _unwrap(value) for name, value in kwargs.items()})
 
     return strict
 
@@ -71,12 +101,12 @@ class ufunc:
     def __call__(self, *operands, out=None):
         if any(isinstance(operand, tuple | list) for operand in operands):
             raise TypeError("Unsupported type <class 'list'>")
-        return _wrap(self._function(*_unwrap(operands), out=_unwrap(out)))
+        return _run(self._function, *_unwrap(operands), out=_unwrap(out))
 
     def at(self, a, indices, b):
         if self._function is not np.add or a.dtype.name not in ATOMIC_TYPES.split():
             raise TypeError(f"Only add.at is offered, and only for {ATOMIC_TYPES}")
-        np.add.at(*_unwrap((a, indices, b)))
+        _run(np.add.at, *_unwrap((a, indices, b)))
 
 
 class ndarray(NDArrayOperatorsMixin):
@@ -96,7 +126,7 @@ class ndarray(NDArrayOperatorsMixin):
         if name in ("shape", "strides", "dtype", "ndim", "size", "itemsize", "nbytes"):
             return getattr(self._values, name)
         if name in ("T", "real", "imag"):
-            return ndarray(getattr(self._values, name))
+            return _run(getattr, self._values, name)
         raise AttributeError(name)
 
     def __setattr__(self, name, value):
@@ -106,10 +136,10 @@ class ndarray(NDArrayOperatorsMixin):
             super().__setattr__(name, value)
 
     def __getitem__(self, index):
-        return _wrap(self._values[_index(index)])
+        return _run(self._values.__getitem__, _index(index))
 
     def __setitem__(self, index, value):
-        self._values[_index(index)] = _unwrap(value)
+        _run(self._values.__setitem__, _index(index), _unwrap(value))
         _current_stream.writes += 1
 
     def __len__(self):
@@ -119,18 +149,19 @@ class ndarray(NDArrayOperatorsMixin):
         return (self[row] for row in range(len(self)))
 
     def __bool__(self):
-        return bool(self._values)
+        return bool(self.get())
 
     def __int__(self):
-        return int(self._values)
+        return int(self.get())
 
     def __float__(self):
-        return float(self._values)
+        return float(self.get())
 
     def reshape(self, *shape):
-        return ndarray(self._values.reshape(*shape))
+        return _run(self._values.reshape, *shape)
 
     def get(self):
+        _outside_capture("A download")
         return self._values.copy()
 
     @property
@@ -145,21 +176,47 @@ def _index(index):
 
 
 def asarray(a, dtype=None):
-    return ndarray(np.asarray(a._values, dtype) if isinstance(a, ndarray) else np.array(a, dtype))
+    if isinstance(a, ndarray):
+        return _run(np.asarray, a._values, dtype)
+    _outside_capture("An upload")
+    return ndarray(np.array(a, dtype))
 
 
 def _filled(byte, shape, dtype=float):
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = np.full(size + ALIGNMENT, byte, np.uint8)
     start = -memory.ctypes.data % ALIGNMENT
-    return ndarray(memory[start : start + size].view(dtype).reshape(shape))
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def ones(shape, dtype=float):
-    return ndarray(np.ones(shape, dtype))
+    return _run(np.ones, shape, dtype)
 
 
-zeros, empty = partial(_filled, 0), partial(_filled, 255)  # all bits set is a NaN
+zeros, empty = partial(_run, _filled, 0), partial(_run, _filled, 255)  # all bits set is a NaN
+
+
+def ElementwiseKernel(inputs, outputs, operation, name):
+    """The one kernel that the product compiles, with the same indices."""
+    assert name == "product"
+
+    def product(left, right, rows, inner, columns, stride, result):
+        row, column = np.divmod(np.arange(result.size), columns)
+        column += row // rows * stride
+        result.flat = sum(left[row * inner + k] * right[column + k * columns] for k in range(inner))
+        return result
+
+    return offer(product, "left right rows inner columns stride result")
+
+
+class PlanCache(dict):
+    size = 16
+
+    def get_size(self):
+        return self.size
+
+    def set_size(self, size):
+        self.size = size
 
 
 class Stream:
@@ -170,6 +227,21 @@ class Stream:
         self.writes = self.writes_awaited = 0
         self.queue = []
         streams[self.ptr] = self
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    def begin_capture(self):
+        global _captured
+        _captured = []
+
+    def end_capture(self):
+        global _captured
+        calls, _captured = _captured, None
+        return SimpleNamespace(launch=partial(_launch, calls))
 
     def record(self):
         return SimpleNamespace(writes=self.writes)
@@ -188,11 +260,14 @@ gpu = SimpleNamespace(id=0, name=b"Fake 3090", compute_capability="86")
 
 cuda = SimpleNamespace(
     Device=lambda: gpu,
+    MemoryPool=lambda allocator: SimpleNamespace(malloc=allocator),
     Stream=Stream,
+    using_allocator=nullcontext,
     get_current_stream=lambda: _current_stream,
     runtime=SimpleNamespace(getDeviceProperties=lambda _: {"name": gpu.name}),
 )
-linalg = SimpleNamespace(inv=offer(np.linalg.inv, "a"))
+fft = SimpleNamespace(config=SimpleNamespace(get_plan_cache=PlanCache))
+linalg = SimpleNamespace(norm=offer(np.linalg.norm, "x"))
 lib = SimpleNamespace(
     stride_tricks=SimpleNamespace(sliding_window_view=offer(np.lib.stride_tricks.sliding_window_view, "x window_shape"))
 )

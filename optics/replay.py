@@ -1,0 +1,94 @@
+"""CUDA graphs. A step of the fit is hundreds of small kernels, and launching them takes longer than running them."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, wraps
+from threading import Lock
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from .arrays import Array, Backend
+from .scatterers import Scatterers
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+KEPT_PLANS = 256  # CuPy keeps 16 FFT plans, fewer than one frame takes
+
+
+def replayed(method: Method) -> Method:
+    """Upload the arrays that a method is given, and on a GPU record its kernels once, to launch them all as one.
+
+    There is one recording for each set of shapes and of other arguments. So the method must not read an array's
+    values on the host, upload, or depend on anything else that changes. Its object needs a `backend`.
+    """
+
+    @wraps(method)
+    def run(self: Any, *arguments: Any) -> Any:
+        backend: Backend = self.backend
+        arguments = _each(lambda array: backend.upload(array) if isinstance(array, np.ndarray) else array, arguments)
+        if backend.device == "cpu":
+            return method(self, *arguments)
+        graphs = vars(self).setdefault("_graphs", {})
+        key = method, _each(lambda array: (array.shape, array.dtype), arguments)
+        studio = _studio(backend.xp, backend.xp.cuda.Device().id)
+        with studio.lock:
+            if key not in graphs:
+                graphs[key] = _Graph(studio, lambda *inputs: method(self, *inputs), arguments)
+            return graphs[key](arguments)
+
+    return cast(Method, run)
+
+
+class _Studio:
+    """Where a GPU's graphs are recorded. They run one at a time, so all share the memory for their workings."""
+
+    def __init__(self, cupy: Any) -> None:
+        self.cupy, self.lock, self.stream = cupy, Lock(), cupy.cuda.Stream(non_blocking=True)
+        self._memory: list[Any] = []
+        self.pool = cupy.cuda.MemoryPool(self._allocate)
+
+    def _allocate(self, size: int) -> Any:
+        """Graphs point into what the pool takes to be free, so it may never give any back."""
+        self._memory.append(self.cupy.cuda.Memory(size))
+        return self.cupy.cuda.MemoryPointer(self._memory[-1], 0)
+
+
+@cache
+def _studio(cupy: Any, _device: int) -> _Studio:
+    return _Studio(cupy)
+
+
+class _Graph:
+    def __init__(self, studio: _Studio, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        inputs = _each(lambda array: array.copy(), arguments)
+        self._inputs = _arrays(inputs)
+        plans = studio.cupy.fft.config.get_plan_cache()
+        plans.set_size(max(plans.get_size(), KEPT_PLANS))
+        _arrays(function(*inputs))  # kernels are compiled and transforms planned only outside a recording
+        self._plans = [plans[key] for key, _ in list(plans)]  # they must outlive the graph
+        with studio.stream, studio.cupy.cuda.using_allocator(studio.pool.malloc):
+            studio.stream.begin_capture()
+            try:
+                self._outputs = _each(lambda array: array, function(*inputs))
+            finally:
+                self._graph = studio.stream.end_capture()
+
+    def __call__(self, arguments: tuple[Any, ...]) -> Any:
+        for mine, given in zip(self._inputs, _arrays(arguments), strict=True):
+            mine[...] = given
+        self._graph.launch()
+        return _each(lambda array: array.copy(), self._outputs)
+
+
+def _each(function: Callable[[Array], Any], value: Any) -> Any:
+    """`value`, with `function` applied to each array in it."""
+    if isinstance(value, Scatterers):
+        return value.map(function)
+    if isinstance(value, tuple | Iterator):
+        return tuple(_each(function, part) for part in value)
+    return function(value) if hasattr(value, "dtype") else value
+
+
+def _arrays(value: Any) -> list[Array]:
+    found: list[Array] = []
+    _each(found.append, value)
+    return found
