@@ -2,63 +2,55 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from copy import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..recording import SUFFIXES, Recording
+from ..recording import Recording, is_recording
 from ..rig import Event, Frame, Gap, HoloflowError, Record, Rig, Shot
-from .folder import frame_numbers, list_images, read_image
-from .stacks import MOST_CHANNELS, array_stack, open_stack
+from .folder import open_files, open_folder
+from .formats import open_stack, split_choice
+from .pixels import grey, is_contrast
+from .stack import Stack, Unreadable, array_stack
+from .timing import choose_times
 
-Source = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
+Name = str | os.PathLike[str]
+Source = Name | np.ndarray | Sequence[np.ndarray] | Sequence[Name]
+RigSource = Rig | Name | Mapping[str, Any]
+
+MOST_TRIED = 300  # a film that starts with so many damaged frames is refused; one key frame can take 250 with it
 
 
 class Film(Sequence[Frame]):
-    """Grey frames, each read only when it is asked for. Only a recording's can differ in size."""
+    """Grey frames, each read only when it is asked for. Only a recording's can differ in size.
 
-    def __init__(self, source: Source, opened: ExitStack) -> None:
+    Asking for a damaged frame raises `Unreadable`. `records` gives it as a gap.
+    """
+
+    def __init__(self, source: Source, opened: ExitStack, rig: Rig | None = None) -> None:
+        """The rig, or else a recording's own, gives times to frames that have no stamps."""
         self.recording: Recording | None = None
-        self.frame_rate_hz: float | None = None  # gives times to frames that have none
-        self.numbers: Sequence[int] | np.ndarray
-        self._read: Callable[[int], Frame]
-        self._name: Callable[[int], str] = lambda position: f"frame {position}"
-        if isinstance(source, np.ndarray):
-            stack = array_stack(source)
-            self._take(range(stack.length), stack.read)
-        elif isinstance(source, str | os.PathLike):
-            self._open(Path(source), opened)
-        elif hasattr(source, "__len__") and hasattr(source, "__getitem__"):
-            self._take(range(len(source)), source.__getitem__)
-        else:
-            raise HoloflowError(f"Frames must be a path, an array or a list of arrays, not {type(source).__name__}")
+        if isinstance(source, str | os.PathLike) and is_recording(Path(source)):
+            self.recording = opened.enter_context(Recording(Path(source)))
+            rig = rig or self.recording.rig
+        rate_hz = rig.camera.frame_rate_hz if rig else None
+        self._stack = _recorded(self.recording) if self.recording else _open(source, rate_hz, opened)
+        self.numbers = self._stack.numbers
         if not len(self):
             raise HoloflowError(f"{source if isinstance(source, str | os.PathLike) else 'The input'} holds no frames")
-
-    def _open(self, path: Path, opened: ExitStack) -> None:
-        self._name = lambda position: f"frame {position} of {path}"
-        if not os.path.lexists(path):
-            raise HoloflowError(f"There is no file or folder {path}")
-        if path.is_dir():
-            images = list_images(path)
-            self._name = lambda position: str(images[position])
-            self._take(frame_numbers(images), lambda position: read_image(images[position]))
-        elif path.suffix.lower() in SUFFIXES:
-            self.recording = recording = opened.enter_context(Recording(path))
-            self.numbers, self._read = recording.frames.numbers, recording.frames.__getitem__
-        else:
-            stack = open_stack(path, opened)
-            self._take(range(stack.length), stack.read)
-
-    def _take(self, numbers: Sequence[int], read: Callable[[int], np.ndarray]) -> None:
-        self.numbers = numbers
-        self._read = lambda position: Frame(int(numbers[position]), None, read(position))
+        self._times_s, self._rate_hz, notes = choose_times(self._stack, rate_hz)
+        self._notes = [*self._stack.notes, *notes]
+        first = self._first_readable()
+        self.shape, self.first_epoch = first.pixels.shape, Shot.of(first).epoch
+        self.has_times = first.time_s is not None
+        self._is_contrast = not self.recording and is_contrast(first.pixels)
+        if self._is_contrast:
+            self._notes.append("The frames are about 0 on average, so they are taken as frame / background - 1")
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -70,53 +62,97 @@ class Film(Sequence[Frame]):
         position = range(len(self))[position]
         if isinstance(position, range):
             return [self[each] for each in position]
-        shape, frame = self.shape, self._read(position)
-        pixels = _grey(frame.pixels, self._name(position))
-        if pixels.shape != shape and not self.recording:
-            sizes = [" x ".join(map(str, each[::-1])) for each in (pixels.shape, shape)]
-            raise HoloflowError(f"Frames differ in size: {self._name(position)} is {sizes[0]}, the first {sizes[1]}")
-        if frame.time_s is None and self.frame_rate_hz:
-            return replace(frame, time_s=frame.number / self.frame_rate_hz, pixels=pixels)
-        return replace(frame, pixels=pixels)
+        frame = self._read(position)
+        if frame.pixels.shape != self.shape and not self.recording:
+            found, first = (" x ".join(map(str, each[::-1])) for each in (frame.pixels.shape, self.shape))
+            raise HoloflowError(f"Frames differ in size: {self._stack.name(position)} is {found}, the first {first}")
+        return replace(frame, pixels=frame.pixels + 1) if self._is_contrast else frame
 
     def records(self, position: int) -> list[Record]:
         """The frame, led by what else a recording logged since the frame before. The last is followed by the rest."""
-        number = self.numbers[position]
+        number = int(self.numbers[position])
+        notes = [] if position else [Event(number, "input", note) for note in self._notes]
         before = self._logged(self.numbers[position - 1] + 1 if position else -math.inf, number)
-        return [*before, self[position], *(self._logged(number + 1, math.inf) if position == len(self) - 1 else [])]
+        after = self._logged(number + 1, math.inf) if position == len(self) - 1 else []
+        return [*notes, *before, *self.frame_or_gap(position), *after]
+
+    def frame_or_gap(self, position: int) -> list[Record]:
+        """The frame alone. If it is damaged, its gap and the cause."""
+        try:
+            return [self[position]]
+        except Unreadable as error:
+            number = int(self.numbers[position])
+            return [Event(number, "input", f"{error}. It counts as lost."), Gap(number, 1, "damaged")]
+
+    def of_epoch(self, epoch: int) -> Sequence[Frame]:
+        """The frames that share one background, to make estimates from."""
+        if not self.recording:
+            return _Preview(self, range(len(self)))
+        epochs = self.recording.stamps("epoch")[self.recording.stamps("pixels_count") > 0]
+        return _Preview(self, np.flatnonzero(epochs == epoch).tolist())
+
+    def _read(self, position: int) -> Frame:
+        number, stored = int(self.numbers[position]), self._stack.read(position)
+        if isinstance(stored, Frame):
+            frame = stored
+        else:
+            frame = Frame(number, None if self._times_s is None else float(self._times_s[position]), stored)
+        time_s = number / self._rate_hz if frame.time_s is None and self._rate_hz else frame.time_s
+        return replace(frame, time_s=time_s, pixels=grey(frame.pixels, self._stack.name(position)))
+
+    def _first_readable(self) -> Frame:
+        for position in range(min(len(self), MOST_TRIED)):
+            with suppress(Unreadable):
+                return self._read(position)
+        return self._read(0)  # for its cause
 
     def _logged(self, first: float, last: float) -> list[Event | Gap | Shot]:
         ledgers = [self.recording.events, self.recording.gaps, self.recording.left_out] if self.recording else []
         found: list[Event | Gap | Shot] = [record for ledger in ledgers for record in ledger.span(first, last)]
         return sorted(found, key=lambda record: record.number if isinstance(record, Frame) else record.frame)
 
-    def of_epoch(self, epoch: int) -> "Film":
-        """The frames that share one background."""
-        if not self.recording:
-            return self
-        epochs = self.recording.stamps("epoch")[self.recording.stamps("pixels_count") > 0]
-        positions, part = np.flatnonzero(epochs == epoch), copy(self)
-        part.numbers, part._read = np.asarray(self.numbers)[positions], lambda at: self._read(positions[at])
-        return part
 
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        return _grey(self._read(0).pixels, self._name(0)).shape
+class _Preview(Sequence[Frame]):
+    """Some of a film's frames. A neighbour stands in for one that is damaged."""
+
+    def __init__(self, film: Film, positions: Sequence[int]) -> None:
+        self._film, self._positions = film, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, at: Any) -> Any:
+        at = range(len(self))[at]
+        if isinstance(at, range):
+            return [self[each] for each in at]
+        for near in chain(range(at, len(self)), reversed(range(at))):
+            with suppress(Unreadable):
+                return self._film[self._positions[near]]
+        return self._film[self._positions[at]]  # for its cause
 
 
-def _grey(picture: np.ndarray, name: str) -> np.ndarray:
-    """A copy of the picture with one value per pixel, in its own number type where possible."""
-    pixels = np.asarray(picture)
-    if pixels.dtype.kind not in "uif" or not pixels.size:
-        raise HoloflowError(f"Cannot use {name}: it holds {pixels.size} values of type {pixels.dtype}, not intensities")
-    if pixels.ndim == 3 and pixels.shape[-1] <= MOST_CHANNELS:
-        colours = pixels[..., : 3 if pixels.shape[-1] > 2 else 1]  # without alpha
-        pixels = colours[..., 0] if (colours == colours[..., :1]).all() else colours.mean(axis=-1, dtype=np.float32)
-    if pixels.ndim != 2:
-        raise HoloflowError(f"Cannot use {name}: its shape is {pixels.shape}, not (rows, columns)")
-    if not np.isfinite(pixels).all():
-        raise HoloflowError(f"Cannot use {name}: some of its pixels are NaN or infinite")
-    return np.array(pixels, pixels.dtype.newbyteorder("="), order="C")
+def _open(source: Any, frame_rate_hz: float | None, opened: ExitStack) -> Stack:
+    if isinstance(source, str | os.PathLike):
+        path, choice = split_choice(source)
+        return open_folder(path, choice, frame_rate_hz, opened) if path.is_dir() else open_stack(path, choice, opened)
+    if isinstance(source, list | tuple) and source and all(isinstance(each, str | os.PathLike) for each in source):
+        return open_files([split_choice(each) for each in source], frame_rate_hz, opened)
+    if isinstance(source, np.ndarray):
+        return array_stack(source)
+    if hasattr(source, "__len__") and hasattr(source, "__getitem__") and not isinstance(source, Mapping):
+        return Stack(range(len(source)), lambda position: np.asarray(source[position]))
+    kinds = "a path, an array, a list of paths or a list of arrays"
+    raise HoloflowError(f"Frames must be {kinds}, not {type(source).__name__}")
+
+
+def _recorded(recording: Recording) -> Stack:
+    def read(position: int) -> Any:
+        try:
+            return recording.frames[position]
+        except HoloflowError as error:
+            raise Unreadable(str(error)) from None
+
+    return Stack(recording.frames.numbers, read)  # pyright: ignore[reportArgumentType]
 
 
 @dataclass(frozen=True)
@@ -128,7 +164,7 @@ class Inputs:
     background: np.ndarray | None  # of the first frame
 
     def background_of(self, epoch: int) -> np.ndarray | None:
-        if self.film.recording and epoch != Shot.of(self.film[0]).epoch:
+        if self.film.recording and epoch != self.film.first_epoch:
             return self.film.recording.given_background(epoch)
         return self.background
 
@@ -138,34 +174,41 @@ class Inputs:
 
 
 @contextmanager
-def open_inputs(
-    source: Source, rig: Rig | str | os.PathLike[str] | None = None, background: Source | None = None
-) -> Iterator[Inputs]:
+def open_inputs(source: Source, rig: RigSource | None = None, background: Source | None = None) -> Iterator[Inputs]:
     """A recording supplies whichever of the rig and the background is not given."""
     with ExitStack() as opened:
-        film = Film(source, opened)
-        if rig is None and film.recording:
-            rig = film.recording.rig
-        if rig is None:
+        rig = None if rig is None else _as_rig(rig)
+        film = Film(source, opened, rig)
+        if not (rig := rig or (film.recording and film.recording.rig)):
             raise HoloflowError("Only a recording carries its own rig: give a rig file (--rig rig.toml)")
-        if not isinstance(rig, Rig):
-            rig = Rig.load(Path(rig))
-        film.frame_rate_hz = rig.camera.frame_rate_hz
         if background is not None:
             yield Inputs(film, rig, mean_frame(background))
         else:
-            yield Inputs(film, rig, film.recording and film.recording.given_background(Shot.of(film[0]).epoch))
+            yield Inputs(film, rig, film.recording and film.recording.given_background(film.first_epoch))
+
+
+def _as_rig(rig: RigSource) -> Rig:
+    if isinstance(rig, Rig):
+        return rig
+    if isinstance(rig, Mapping):
+        return Rig.from_tables(dict(rig))
+    if isinstance(rig, str | os.PathLike):
+        return Rig.load(Path(rig))
+    raise HoloflowError(f"The rig must be a path, a dict of the rig file's tables or a Rig, not {type(rig).__name__}")
 
 
 def mean_frame(source: Source) -> np.ndarray:
+    """Of the frames that can be read."""
     with ExitStack() as opened:
-        return average(Film(source, opened))
+        film = Film(source, opened)
+        return average(each for at in range(len(film)) for each in film.frame_or_gap(at) if isinstance(each, Frame))
 
 
-def average(frames: Sequence[Frame]) -> np.ndarray:
-    total = np.zeros(frames[0].pixels.shape)
-    for frame in frames:
+def average(frames: Iterable[Frame]) -> np.ndarray:
+    rest = iter(frames)
+    total, count = next(rest).pixels.astype(float), 1
+    for frame in rest:
         if frame.pixels.shape != total.shape:
             raise HoloflowError(f"Frame {frame.number} differs in size from the first of its recording")
-        total += frame.pixels
-    return (total / len(frames)).astype(np.float32)  # as a recording stores it
+        total, count = total + frame.pixels, count + 1
+    return (total / count).astype(np.float32)  # as a recording stores it

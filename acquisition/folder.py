@@ -1,44 +1,77 @@
-"""A folder of images: which files are its frames, in what order, and with what numbers."""
+"""A folder or a list of files as one film: an image for each frame, or the parts of a recording."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
-from itertools import pairwise
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..rig import HoloflowError
-from .stacks import IMAGES, open_stack
+from .formats import DATASETS, IMAGES, READERS, VIDEOS, open_stack
+from .names import frame_numbers, letters, natural_order
+from .parts import File, Parts
+from .stack import Stack, Unreadable
 
-LARGEST_RUNNING_NUMBER = 10**9  # a longer number in a name is a date or a clock reading
+
+def open_folder(folder: Path, choice: str, frame_rate_hz: float | None, opened: ExitStack) -> Stack:
+    paths = _list(folder)
+    strays = _strays(paths)
+    notes = [f"Left out of {folder} for having no number: {', '.join(path.name for path in strays)}"] * bool(strays)
+    files = [(path, choice) for path in paths if path not in strays]
+    if _are_images(files):
+        return replace(_images(files, frame_rate_hz), notes=tuple(notes))
+    parts = Parts(files, opened)
+    parts.require_one_series()
+    if len(paths := parts.paths) > 1:
+        notes.append(f"{len(paths)} files are read as one recording, from {paths[0].name} to {paths[-1].name}")
+    return replace(parts.stack, notes=tuple(notes))
 
 
-def list_images(folder: Path) -> list[Path]:
-    """In natural order, where 2 comes before 10."""
+def open_files(files: Sequence[File], frame_rate_hz: float | None, opened: ExitStack) -> Stack:
+    """All of them, in the order given."""
+    return _images(files, frame_rate_hz) if _are_images(files) else Parts(files, opened).stack
+
+
+def _list(folder: Path) -> list[Path]:
+    """The files of the commonest kind, in order. So a preview video or a file of settings may lie among images."""
     try:
-        paths = [path for path in folder.iterdir() if path.suffix.lower() in IMAGES and not path.name.startswith(".")]
+        visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
         raise HoloflowError(f"Cannot read {folder}: {error.strerror}") from None
-    if not paths:
-        raise HoloflowError(f"The folder {folder} holds no images ({', '.join(IMAGES)})")
-    return sorted(paths, key=lambda path: (_natural(path.stem), path.name))
+    kinds = ([path for path in visible if path.suffix.lower() in kind] for kind in (IMAGES, VIDEOS, DATASETS))
+    if not (paths := max(kinds, key=len)):
+        raise HoloflowError(f"The folder {folder} holds no images or films ({', '.join(READERS)})")
+    return [paths[at] for at in natural_order([_stem(path) for path in paths])]
 
 
-def _natural(name: str) -> list[int | str]:
-    return [int(part) if part.isdecimal() else part.casefold() for part in re.split(r"(\d+)", name)]
+def _strays(paths: list[Path]) -> list[Path]:
+    """Such as `background.tif` among numbered frames, but not `run.tif` before `run_1.tif`."""
+    unnumbered = [path for path in paths if not any(map(str.isdecimal, path.stem))]
+    series, count = Counter(letters(path.stem) for path in paths).most_common(1)[0]
+    return [path for path in unnumbered if letters(path.stem) != series] if count > len(unnumbered) else []
 
 
-def frame_numbers(paths: list[Path]) -> Sequence[int]:
-    """The running numbers that end the names, so that a missing file is a lost frame; failing that, 0, 1, 2..."""
-    numbers = [int(ending[0]) for path in paths if (ending := re.search(r"\d+$", path.stem))]
-    are_running = len(numbers) == len(paths) and all(a < b for a, b in pairwise([*numbers, LARGEST_RUNNING_NUMBER]))
-    return numbers if are_running else range(len(paths))
+def _stem(path: Path) -> str:
+    return path.stem.removesuffix(".ome")
 
 
-def read_image(path: Path) -> np.ndarray:
-    with ExitStack() as opened:
-        stack = open_stack(path, opened)
-        if stack.length != 1:
-            raise HoloflowError(f"{path} holds {stack.length} frames: give that file itself, not its folder")
-        return stack.read(0)
+def _are_images(files: Sequence[File]) -> bool:
+    """The first file that opens tells, so that a long folder is not read through to be listed."""
+    for file in files:
+        with suppress(Unreadable), ExitStack() as opened:
+            return len(open_stack(*file, opened)) == 1
+    return True
+
+
+def _images(files: Sequence[File], frame_rate_hz: float | None) -> Stack:
+    def read(position: int) -> np.ndarray:
+        with ExitStack() as opened:
+            stack = open_stack(*files[position], opened)
+            if len(stack) != 1:
+                raise HoloflowError(f"{files[position][0]} holds {len(stack)} frames, but is among single images")
+            return stack.read(0)
+
+    numbers = frame_numbers([_stem(path) for path, _ in files], frame_rate_hz)
+    return Stack(numbers, read, lambda position: str(files[position][0]))

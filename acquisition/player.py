@@ -25,7 +25,7 @@ def positions(film: Film, playlist: Playlist) -> range:
 
 
 def _require_times(film: Film, speed: float | None) -> None:
-    if speed and film[0].time_s is None:
+    if speed and not film.has_times:
         raise HoloflowError("These frames have no times, so a speed needs camera.frame_rate_hz in the rig file")
 
 
@@ -54,7 +54,8 @@ class Player:
             time.sleep(TICK_S)
             return []
         records = self._upcoming = self._upcoming or self._read()
-        time_s = next(each.time_s for each in records if isinstance(each, Frame) and has_picture(each)) or 0.0
+        times_s = (each.time_s for each in records if isinstance(each, Frame) and has_picture(each))
+        time_s = next(times_s, self._last[0] if self._last else None) or 0.0  # a damaged frame takes no time
         due_s = time.monotonic()
         if self._speed and self._last:
             due_s = self._last[1] + min(time_s - self._last[0], LONGEST_PAUSE_S) / self._speed
@@ -96,5 +97,5 @@ class Player:
     def _read(self) -> list[Record]:
         """What was logged before a frame comes along only where the film runs on to it."""
         runs_on = self._next == self._shown + 1 and (self._next > self._range.start or not self._next)
-        records = self._film.records(self._next) if runs_on else [self._film[self._next]]
+        records = self._film.records(self._next) if runs_on else self._film.frame_or_gap(self._next)
         return [Shot.of(each) if isinstance(each, Frame) else each for each in records]

@@ -1,40 +1,112 @@
 """Videos, as grey pictures."""
 
-from collections.abc import Generator
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from itertools import dropwhile
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
+from av.error import FFmpegError
+
+from .stack import Stack, check_picture
+
+PACKET = np.dtype([("offset", "i8"), ("seek", "i8"), ("shown", "f8"), ("is_key", "?"), ("is_cut", "?")])
+
+
+def open_video(path: Path, opened: ExitStack) -> Stack:
+    # FFmpeg would take a relative name with a colon in it for an address, and would follow a playlist to other files.
+    try:
+        container = opened.enter_context(av.open(path.resolve(), options={"format_whitelist": "avi,mov,matroska"}))
+    except (ValueError, EOFError):
+        raise ValueError("it is damaged or cut short, or not a video") from None
+    if not container.streams.video:
+        raise ValueError("it holds no video")
+    video = Video(container)
+    return Stack(video.numbers, video.read)
 
 
 class Video:
-    """Frames are counted off from the start, because seeking by time is not exact in every container."""
+    """Frames are counted off from the nearest key frame, because seeking by time is not exact in every container."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path.resolve()  # FFmpeg would take a relative name with a colon in it for an address
-        with av.open(self._path) as container:
-            if not container.streams.video:
-                raise ValueError("it holds no video")
-            packets = container.demux(video=0)
-            damaged = [packet.is_corrupt for packet in packets if packet.size and not packet.is_discard]
-        if any(damaged):
-            raise ValueError(f"it is damaged or cut short at frame {damaged.index(True)}")
-        self.length = len(damaged)
-        self._frames, self._next = self._decode(), 0
+    def __init__(self, container: Any) -> None:
+        self._container, self._stream = container, container.streams.video[0]
+        check_picture((self._stream.height, self._stream.width))
+        self._start = 0
+        packets = np.fromiter(self._index(), PACKET)
+        if not len(packets) or packets["is_cut"][-1] or self._ends_early(packets["shown"]):
+            raise ValueError(f"it is damaged or cut short after {len(packets)} frames")
+        decoder, shown = self._stream.codec_context, packets["shown"]
+        # A frame that others lean on is stored before them, though it is shown after. AVI does not always say when.
+        if container.format.name == "avi" and decoder.has_b_frames and not (np.diff(shown) < 0).any():
+            packets["is_key"] = False
+        is_timed = np.isfinite(shown).all()
+        positions = np.argsort(np.argsort(shown, kind="stable")) if is_timed else np.arange(len(packets))
+        (keys,) = np.nonzero(packets["is_key"])
+        self._keys, self._key_positions = packets[keys], positions[keys].tolist()
+        self.numbers = _numbers(np.sort(shown) if is_timed else packets["seek"])
+        # Or damage is painted over. H.264 takes a start from a key frame that earlier ones lean on for damage too.
+        if decoder.name != "h264" or (positions[keys] == keys).all():
+            decoder.options = {"err_detect": "crccheck+explode"}
+        self._frames: Iterator[tuple[int, Any]] = iter(())
+        self._next = -1
+        self._damaged_from: dict[int, int] = {}  # by key frame
 
     def read(self, position: int) -> np.ndarray:
-        if position < self._next:
-            self.close()
-            self._frames, self._next = self._decode(), 0
-        for frame in self._frames:
-            self._next += 1
-            if self._next > position:
-                return frame.to_ndarray(format="gray16le" if frame.format.components[0].bits > 8 else "gray")
-        raise EOFError(f"only {self._next} frames can be decoded")
+        key = bisect_right(self._key_positions, position) - 1
+        if position < self._damaged_from.get(key, math.inf):
+            if not (self._key_positions[key] if key >= 0 else 0) <= self._next <= position:
+                self._frames = self._decode(key)
+            with suppress(FFmpegError):
+                at, frame = next(dropwhile(lambda each: each[0] < position, self._frames), (-1, None))
+                if frame and at == position:
+                    self._next = position + 1
+                    return frame.to_ndarray(format="gray16le" if frame.format.components[0].bits > 8 else "gray")
+            self._next, self._damaged_from[key] = -1, position
+        raise ValueError("it is damaged, or is stored as a change to a frame that is")
 
-    def close(self) -> None:
-        self._frames.close()
+    def _index(self) -> Iterator[tuple[int, int, float, bool, bool]]:
+        for count, packet in enumerate(each for each in self._container.demux(self._stream) if each.size):
+            seek = min((time for time in (packet.dts, packet.pts) if time is not None), default=0)
+            self._start = self._start if count else seek
+            if not packet.is_discard:  # as those are that lead up to the start of a trimmed video
+                shown = math.nan if packet.pts is None else packet.pts
+                yield packet.pos, seek, shown, packet.is_keyframe, packet.is_corrupt
 
-    def _decode(self) -> Generator[av.VideoFrame, None, None]:
-        with av.open(self._path) as container:
-            yield from container.decode(video=0)
+    def _ends_early(self, shown: np.ndarray) -> bool:
+        """Matroska drops a cut packet in silence, but its header has the whole length."""
+        container, rate = self._container, self._stream.guessed_rate
+        if not ("matroska" in container.format.name and len(container.streams) == 1 and container.duration and rate):
+            return False
+        return (container.duration / av.time_base - shown.max() * float(self._stream.time_base)) * rate > 2.5
+
+    def _decode(self, key: int) -> Iterator[tuple[int, Any]]:
+        """Each frame and its position, from a key frame on, or from the start if `key` is negative."""
+        self._container.seek(int(self._keys["seek"][key - 1]) if key > 0 else self._start, stream=self._stream)
+        offsets = self._keys["offset"]
+        offset, position = (offsets[key], None) if key >= 0 else (0, 0)
+        for packet in dropwhile(lambda each: each.size and each.pos < offset, self._container.demux(self._stream)):
+            if not packet.size and packet.dts is not None:  # a dropped frame, which the decoder would take for the end
+                continue
+            packet.pts = packet.pos  # its frame carries this out of the decoder
+            for frame in packet.decode():
+                at = bisect_right(offsets, frame.pts or 0) - 1
+                if at >= 0 and offsets[at] == frame.pts:
+                    position = self._key_positions[at]
+                if position is None:
+                    continue
+                if frame.is_corrupt:
+                    return
+                yield position, frame
+                position += 1
+
+
+def _numbers(ticks: np.ndarray) -> list[int] | range:
+    """Where a steady clock skips, the camera dropped frames."""
+    steps = np.diff(ticks)
+    if len(steps) and (step := np.median(steps)) > 0 and np.mean(abs(steps / step - 1) < 0.25) > 0.8:
+        return [0, *np.cumsum(np.rint(steps / step).clip(1, None), dtype=int).tolist()]
+    return range(len(ticks))

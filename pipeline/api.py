@@ -2,17 +2,16 @@
 
 import warnings
 from collections.abc import Iterator
-from os import PathLike
 from typing import TYPE_CHECKING
 
-from ..rig import Detections, Rig
+from ..rig import Detections
 from .localising import localise_film
 from .notes import Notes
 
 if TYPE_CHECKING:  # every stage imports this package, and most need neither
     import pandas as pd
 
-    from ..acquisition.film import Source
+    from ..acquisition.film import RigSource, Source
 
 
 class FrameWarning(UserWarning):
@@ -21,7 +20,7 @@ class FrameWarning(UserWarning):
 
 def locate(
     frames: "Source",
-    rig: Rig | str | PathLike[str] | None = None,
+    rig: "RigSource | None" = None,
     background: "Source | None" = None,
     fit: bool = True,
     device: str = "auto",
@@ -29,8 +28,9 @@ def locate(
     """Find and track the particles in `frames`, as a table with one row per particle per frame.
 
     Args:
-        frames: a 2D or 3D array, a list of 2D arrays, or the path of a recording, image, stack, video or folder.
-        rig: a `Rig` or the path of a rig file. A recording carries its own.
+        frames: a 2D or 3D array, a list of 2D arrays, the path of a recording, image, stack, video or folder, or a
+            list of paths.
+        rig: the path of a rig file, a dict of its tables, or a `Rig`. A recording carries its own.
         background: frames of the empty cell, in any form that `frames` takes. They are averaged.
         fit: False gives the network's proposals alone.
         device: "auto", "cpu" or "cuda".
@@ -45,7 +45,7 @@ def locate(
 
 def stream(
     frames: "Source",
-    rig: Rig | str | PathLike[str] | None = None,
+    rig: "RigSource | None" = None,
     background: "Source | None" = None,
     fit: bool = True,
     device: str = "auto",

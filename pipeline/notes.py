@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from ..rig import Detections, Record, Setup
+from ..rig import Detections, Event, Record, Setup
+from ..rig.shots import printable
 
 
 class Notes:
@@ -21,11 +22,15 @@ class Notes:
             self._told.update(fresh)
             return fresh
         if isinstance(record, Detections) and record.note:
-            kind = re.sub(r"\d[\d.,]*", "#", record.note)
-            self._frames[kind] += 1
-            if self._first.setdefault(kind, record.frame) == record.frame:
-                return [f"Frame {record.frame}: {record.note}"]
+            return self._once(record.frame, record.note, f"Frame {record.frame}: {record.note}")
+        if isinstance(record, Event) and record.kind == "input":
+            return self._once(record.frame, record.text, printable(record.text))
         return []
+
+    def _once(self, frame: int, note: str, line: str) -> list[str]:
+        kind = re.sub(r"\d[\d.,]*", "#", note)
+        self._frames[kind] += 1
+        return [line] if self._first.setdefault(kind, frame) == frame else []
 
     def repeats(self) -> list[str]:
         """How far each frame's note went on."""

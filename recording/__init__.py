@@ -3,6 +3,7 @@
 from .keeper import Keeper, Storage
 from .log import Log, room_bytes, write_recording
 from .output import new_file, require_new
+from .part import is_recording
 from .reader import Account, Recording
 from .recovery import recover
 from .schema import SUFFIXES
@@ -15,6 +16,7 @@ __all__ = [
     "Log",
     "Recording",
     "Storage",
+    "is_recording",
     "new_file",
     "recover",
     "require_new",

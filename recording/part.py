@@ -10,7 +10,20 @@ import h5py
 import numpy as np
 
 from ..rig import HoloflowError, Rig
-from .schema import ARRAYS, FORMAT, VERSION, Logged, unpack
+from .schema import ARRAYS, FORMAT, SUFFIXES, VERSION, Logged, unpack
+
+UNCLOSED = "already open for write"  # what HDF5 says of a file that is being written, or whose writer was killed
+
+
+def is_recording(path: Path) -> bool:
+    """Whether holoflow wrote this file, and not another program."""
+    if path.suffix.lower() not in SUFFIXES or not path.is_file():
+        return False
+    try:
+        with h5py.File(path, "r") as file:
+            return str(file.attrs.get("format")) == FORMAT
+    except (OSError, RuntimeError, KeyError) as error:
+        return UNCLOSED in str(error)
 
 
 class Part:
@@ -67,7 +80,7 @@ class Part:
             try:
                 self._file = h5py.File(self.path, "r")
             except OSError as error:
-                if "already open for write" not in str(error):
+                if UNCLOSED not in str(error):
                     raise
                 self._file = h5py.File(self.path, "r", swmr=True)
                 _require_whole(self._file)

@@ -82,7 +82,7 @@ def unpack(ledger: str, entry: np.void, rows: Callable[[str], np.ndarray]) -> Lo
     match ledger:
         case "frames":
             if _checksum(pictures := rows("pixels")) != entry["crc32"]:
-                raise OSError(f"frame {frame} is damaged; holoflow recover saves the rest")
+                raise OSError(f"frame {frame} is damaged")
             times_s = _or_none(entry["time_s"]), _or_none(entry["utc_s"])
             lines = None if entry["lines"] < 0 else int(entry["lines"])
             pixels = pictures[0] if len(pictures) else pictures

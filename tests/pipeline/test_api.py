@@ -66,7 +66,7 @@ def test_a_black_first_frame_does_not_spoil_the_background(pictures, small_rig):
     ("spoil", "cause"),
     [
         (lambda picture: (picture.astype(int) - 2**15).astype(np.int16), "negative"),
-        (lambda picture: picture / EMPTY_CELL - 0.99, "negative"),
+        (lambda picture: picture - 0.99 * EMPTY_CELL, "negative"),
         (lambda picture: np.pad(picture, 8), "black border"),
     ],
 )
