@@ -85,12 +85,12 @@ class Calibration(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     @classmethod
     def load(cls, path: Path) -> "Calibration":
         try:
-            return cls.model_validate_json(path.read_bytes())
+            return cls.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
         except OSError as error:
             raise HoloflowError(f"Cannot read the calibration {path}: {error.strerror}") from None
         except ValidationError as error:
             problem = min(error.errors(), key=lambda each: each["loc"] != ("version",))
-            if problem["loc"] == ("version",):
+            if problem["loc"] == ("version",) and isinstance(problem["input"], int):
                 raise HoloflowError(f"{path} is of version {problem['input']}, and needs a newer holoflow") from None
             cause = ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])
             raise HoloflowError(f"{path} is not a calibration that can be used: {cause}") from None
