@@ -18,6 +18,12 @@ Listen = Annotated[
 ]
 Producer = Annotated[Path | None, Option(metavar="FILE.cti", help="The GenTL producer, for --camera gentl.")]
 CameraChoice = Annotated[Literal["flir", "gentl", "simulated"], Option("--camera")]
+Workers = Annotated[
+    int | None, Option("--workers", min=1, max=256, help="Share the work among this many processes, and the GPUs.")
+]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Share the work among this Dask cluster's workers.")
+]
 RecordingPath = Annotated[Path, Argument(metavar="RECORDING", help="An .h5 file that holoflow wrote.")]
 
 

@@ -1,8 +1,10 @@
 """What the user sees while frames are being localised."""
 
+import signal
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console, RenderableType
@@ -17,8 +19,25 @@ from ..rig import Detections, Event, Record, Setup, Status
 LOG_PERIOD_S = 5  # between lines of progress, where there is no terminal to draw a bar on
 
 
+def say(line: str) -> None:
+    print(line, flush=True)
+
+
 def warn(line: str) -> None:
     print(line, file=sys.stderr)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """A queueing system's SIGTERM stops the job as Ctrl-C does, so that it clears up after itself."""
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        warn("Stopped. The same command resumes.")
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 class _Bar(Progress):
@@ -66,7 +85,7 @@ class Terminal:
             line = f"Localising on {record.device}. Background: {record.background_kind}"
             if line != self._setup_shown:
                 self._setup_shown = line
-                print(line, flush=True)
+                say(line)
         elif isinstance(record, Status):
             self.status = record
             self._tell_recording(record)
@@ -75,11 +94,16 @@ class Terminal:
             self.frames, self.particles = self.frames + 1, self.particles + len(record.particles)
             self._line = f"Frame {record.frame}: {len(record.particles)} particles"
             self._redraw()
-        elif isinstance(record, Event) and self._is_live:
+        elif isinstance(record, Event) and self._is_live and record.kind != "input":  # those are among the notes
             print(record, file=sys.stderr if record.kind == "warning" else sys.stdout, flush=True)
         for line in self._notes.news(record):
             warn(line)
         return record
+
+    def count(self, frames: int) -> None:
+        """For work that gives no records."""
+        self.frames, self._line = frames, f"{frames} frames done"
+        self._redraw()
 
     def _tell_recording(self, status: Status) -> None:
         if not (status.stored and status.disk_left_s):
@@ -87,13 +111,13 @@ class Terminal:
         line = f"Recording to {status.stored.file}" if status.stored.recording else "Not recording"
         if line != self._recording_shown:
             self._recording_shown = line
-            print(f"{line}. The disk will last about {duration(status.disk_left_s)}.", flush=True)
+            say(f"{line}. The disk will last about {duration(status.disk_left_s)}.")
 
     def _redraw(self) -> None:
         self._bar.update(self._task, completed=self.frames + (self.status or Status()).skipped, description=self._line)
         if self._bar.disable and time.monotonic() - self._logged_s > LOG_PERIOD_S:
             self._logged_s = time.monotonic()
-            print(f"{self._line}. {panel.line(self._health)}" if self._health else self._line, flush=True)
+            say(f"{self._line}. {panel.line(self._health)}" if self._health else self._line)
 
     @property
     def summary(self) -> str:

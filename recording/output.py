@@ -18,7 +18,7 @@ def require_new(path: Path, suffixes: Collection[str] = ()) -> None:
         raise HoloflowError(f"Cannot write {path}: the name must end in {' or '.join(suffixes)}")
     if not path.parent.is_dir():
         raise HoloflowError(f"Cannot write {path}: there is no folder {path.parent}")
-    with _writing(path):
+    with writing(path):
         TemporaryFile(dir=path.parent).close()
     if path.suffix.lower() in suffixes and path.suffix.lower() in SUFFIXES:
         for later in later_parts(path):
@@ -26,10 +26,10 @@ def require_new(path: Path, suffixes: Collection[str] = ()) -> None:
 
 
 @contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """A draft to write to, which takes the name `path` only once it is whole."""
+def new_file(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """A draft to write to, which takes the name `path` only once it is whole. `scratch` must be on the same disk."""
     require_new(path)
-    with _writing(path), TemporaryDirectory(prefix=".holoflow-", dir=path.parent) as folder:
+    with writing(path), TemporaryDirectory(prefix=".holoflow-", dir=scratch or path.parent) as folder:
         yield Path(folder, path.name)
         for draft in list(Path(folder).iterdir()):  # a recording may have rolled on to further files
             path.with_name(draft.name).touch(exist_ok=False)  # the name may have been taken meanwhile
@@ -37,7 +37,7 @@ def new_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -47,7 +47,7 @@ def tables(detections: Iterable[Detections], rows: int = BATCH_ROWS) -> Iterator
     yield table(batch)
 
 
-def write_csv(path: Path, detections: Iterable[Detections]) -> None:
-    with new_file(path) as draft, draft.open("w", newline="") as file:
+def write_csv(path: Path, detections: Iterable[Detections], scratch: Path | None = None) -> None:
+    with new_file(path, scratch) as draft, draft.open("w", newline="") as file:
         for number, part in enumerate(tables(detections)):
             part.to_csv(file, header=number == 0, index=False)

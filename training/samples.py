@@ -55,24 +55,35 @@ class Shot:
 
 def shoot(rig: Rig, shape: tuple[int, int], conditions: Conditions, seed: int = 0) -> Shot:
     """The same seed gives the same shot, whose frame takes the seed as its number."""
-    rng, simulator, particle = np.random.default_rng(seed), Simulator(rig, shape), conditions.particle(rig)
-    view_um = (np.array(shape[::-1]) - 1) * rig.pixel_um
+    rng, simulator = np.random.default_rng(seed), Simulator(rig, shape)
+    beads = scatter(rig, simulator, conditions, rng)
+    field = simulator.field(beads)
+    intensity, seen = abs(field) ** 2, simulator.in_view(beads.xyz_um)
+    frame = Frame(seed, None, Sensor().expose(intensity, rng) if conditions.noise else intensity)
+    ballistic = float(abs(field.mean()) ** 2 / intensity.mean())
+    return Shot(
+        frame, beads.xyz_um[seen], ballistic, np.asarray(beads.diameter_um)[seen], np.asarray(beads.index)[seen]
+    )
+
+
+def scatter(rig: Rig, simulator: Simulator, conditions: Conditions, rng: np.random.Generator) -> Spheres:
+    """Beads at random in the simulator's cell, none of which overlaps another."""
+    view_um = (np.array(simulator.shape[::-1]) - 1) * rig.pixel_um
     width_um = np.array(simulator.cell_um) if conditions.surround else view_um
     count = round(conditions.beads * np.prod(width_um / view_um))
     corners_um = np.array([[0, 0, rig.sample.z_min_um], [*width_um, rig.sample.z_max_um]])
-    xyz_um = rng.uniform(*corners_um, (count, 3))
+    xyz_um = rng.uniform(corners_um[0], corners_um[1], (count, 3))
+    diameter_um, index = draw_kinds(rig, conditions, count, rng)
+    xyz_um = _parted(xyz_um, diameter_um, corners_um, simulator.cell_um, rng.spawn(1)[0])
+    return Spheres(simulator.wrap(xyz_um), diameter_um, index)
 
-    # These have streams of their own, so that a spread changes neither the other beads' places nor the noise.
-    sizes, contrasts, redraws = rng.spawn(3)
-    diameter_um = particle.diameter_um * (1 + conditions.diameter_spread * sizes.uniform(-1, 1, count))
+
+def draw_kinds(rig: Rig, conditions: Conditions, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Each bead's diameter and index. They have streams of their own, so a spread changes no other draw."""
+    particle, (sizes, contrasts) = conditions.particle(rig), rng.spawn(2)
     contrast = particle.index - rig.sample.medium_index
-    index = particle.index + contrast * conditions.contrast_spread * contrasts.uniform(-1, 1, count)
-    xyz_um = simulator.wrap(_parted(xyz_um, diameter_um, corners_um, simulator.cell_um, redraws))
-
-    field = simulator.field(Spheres(xyz_um, diameter_um, index))
-    intensity, seen = abs(field) ** 2, simulator.in_view(xyz_um)
-    frame = Frame(seed, None, Sensor().expose(intensity, rng) if conditions.noise else intensity)
-    return Shot(frame, xyz_um[seen], float(abs(field.mean()) ** 2 / intensity.mean()), diameter_um[seen], index[seen])
+    diameter_um = particle.diameter_um * (1 + conditions.diameter_spread * sizes.uniform(-1, 1, count))
+    return diameter_um, particle.index + contrast * conditions.contrast_spread * contrasts.uniform(-1, 1, count)
 
 
 def _parted(
@@ -91,5 +102,5 @@ def _parted(
         touching = near["v"] < (diameter_um[near["i"]] + diameter_um[near["j"]]) / 2
         if not len(again := np.unique(near["j"][touching & (near["i"] < near["j"])])):
             return xyz_um
-        xyz_um[again] = rng.uniform(*corners_um, (len(again), 3))
+        xyz_um[again] = rng.uniform(corners_um[0], corners_um[1], (len(again), 3))
     raise HoloflowError(f"The beads would fill {filled:.0%} of the sample and overlap: ask for fewer or smaller ones")

@@ -1,0 +1,110 @@
+"""Worker processes on this machine, which share its cores and its GPUs.
+
+The standard library's pool would not do: it breaks as a whole when one process is killed.
+"""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import Lock
+from typing import Self
+
+from ...optics import choose_backend
+from ...rig import HoloflowError
+from ...rig.cores import CORES, core_limits
+from .pipes import receive, send
+
+ATTEMPTS = 3  # a chunk that ends this many workers would end them all
+
+
+class LocalWorkers:
+    def __init__(self, count: int, device: str) -> None:
+        self.count = count
+        self._all = [_Worker(environment) for environment in shares(count, CORES, visible_gpus(device))]
+        self._idle: SimpleQueue[_Worker] = SimpleQueue()
+        for worker in self._all:
+            self._idle.put(worker)
+        self._couriers = ThreadPoolExecutor(count)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self._all:
+            worker.dismiss()
+        self._couriers.shutdown(cancel_futures=True)
+        for worker in self._all:
+            worker.clear_away()
+
+    def submit(self, task: str, request: bytes) -> Future[bytes]:
+        return self._couriers.submit(self._run, task, request)
+
+    def _run(self, task: str, request: bytes) -> bytes:
+        worker = self._idle.get()
+        try:
+            for _ in range(ATTEMPTS):
+                with suppress(BrokenPipeError, EOFError):
+                    return worker.ask(task, request)
+                worker.clear_away()
+        finally:
+            self._idle.put(worker)
+        raise HoloflowError(f"One chunk has ended {ATTEMPTS} workers, perhaps for want of memory: try fewer --workers")
+
+
+def shares(count: int, cores: int, gpus: list[str]) -> list[dict[str, str]]:
+    """The environment that gives each worker its part of the cores, and its turn among the GPUs."""
+    return [
+        core_limits(max(1, len(range(worker, cores, count))))
+        | ({"CUDA_VISIBLE_DEVICES": gpus[worker % len(gpus)]} if gpus else {})
+        for worker in range(count)
+    ]
+
+
+def visible_gpus(device: str) -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them, so that workers stay on those that a queueing system has granted."""
+    if (backend := choose_backend(device)).device == "cpu":
+        return []
+    count, granted = backend.xp.cuda.runtime.getDeviceCount(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return granted.split(",")[:count] if granted else [str(gpu) for gpu in range(count)]
+
+
+class _Worker:
+    """Its process starts when it is first needed, and again after it is lost."""
+
+    def __init__(self, environment: dict[str, str]) -> None:
+        self._environment, self._lock, self._is_dismissed = environment, Lock(), False
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def ask(self, task: str, request: bytes) -> bytes:
+        with self._lock:
+            if self._is_dismissed:
+                raise EOFError
+            child = self._child = self._child or subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.worker"],  # -P imports nothing from the user's folder
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | self._environment,
+                process_group=0,  # Ctrl-C reaches only the command
+            )
+        assert child.stdin
+        assert child.stdout
+        send(child.stdin, task.encode())
+        send(child.stdin, request)
+        return receive(child.stdout)
+
+    def dismiss(self) -> None:
+        with self._lock:
+            self._is_dismissed = True
+            if self._child:
+                self._child.kill()
+
+    def clear_away(self) -> None:
+        with self._lock:
+            child, self._child = self._child, None
+        if child:
+            with suppress(BrokenPipeError), child:
+                child.kill()
+            child.wait()

@@ -1,0 +1,62 @@
+"""`locate` from a file to a file, as a job that can be spread and resumed."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
+
+from ...acquisition.film import Inputs
+from ...acquisition.formats import READERS, split_choice
+from ...recording import SUFFIXES, new_file, write_csv, write_recording
+from ...rig import Detections, Record
+from .. import filling
+from ..localising import weights_sha256
+from .draft import open_draft
+from .progress import Progress
+from .shelf import Shelf
+from .stretch import Job, likeness
+from .workers import Workers
+
+
+def locate_to_file(
+    job: Job,
+    inputs: Inputs,
+    output: Path,
+    workers: Workers | None = None,
+    show: Callable[[Record], Record] = lambda record: record,
+    tell: Callable[[str], None] = lambda _: None,
+) -> None:
+    """The output is written from its start in each run, from chunks that are localised only once."""
+    positions = filling.skipped_positions(inputs.film) if job.fill else range(len(inputs.film))
+    is_recording = output.suffix.lower() in SUFFIXES
+    with open_draft(output, _describe(job, inputs)) as draft:
+        shelf = Shelf(draft)
+        if line := draft.news(shelf.frames, len(positions)):
+            tell(line)
+        steps = iter(Progress(job, inputs, positions, shelf, workers, pictures=is_recording))
+        records = map(show, filling.fill(inputs.film, steps) if job.fill else chain.from_iterable(steps))
+        if is_recording:
+            with new_file(output, draft.scratch) as file:
+                write_recording(file, inputs.rig, records, inputs.metadata)
+        else:
+            write_csv(output, (record for record in records if isinstance(record, Detections)), draft.scratch)
+
+
+def _describe(job: Job, inputs: Inputs) -> str:
+    """All that decides the particles. The input's files count by size and date: reading them all could take hours."""
+    files = hashlib.sha256()
+    for path in _files(job.source, inputs):
+        status = path.stat()
+        files.update(json.dumps([path.name, status.st_size, status.st_mtime_ns]).encode())
+    background = None if inputs.background is None else hashlib.sha256(inputs.background.tobytes()).hexdigest()
+    settings = job.model_dump(mode="json", exclude={"source"}) | {"choice": split_choice(job.source)[1]}
+    return json.dumps([settings, likeness(inputs), files.hexdigest(), background, weights_sha256(job.rig)])
+
+
+def _files(source: Path, inputs: Inputs) -> list[Path]:
+    if run := inputs.film.recording:
+        return [part.path for part in run.parts]
+    if not (path := split_choice(source)[0]).is_dir():
+        return [path]
+    return sorted(each for each in path.iterdir() if each.suffix.lower() in READERS and not each.name.startswith("."))

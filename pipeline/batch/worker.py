@@ -1,0 +1,24 @@
+"""A local worker's process. Its standard input brings the tasks, and closes however the command ends."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from .pipes import receive, send
+from .workers import reply
+
+
+def serve() -> None:
+    tasks, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, a pending read of it would block imports
+    os.dup2(2, 1)  # what a library prints must not pass for an answer
+    working = ThreadPoolExecutor(max_workers=1)  # this thread stays free to notice that the command has gone
+    try:
+        while True:
+            task, request = receive(tasks).decode(), receive(tasks)
+            working.submit(lambda task, request: send(answers, reply(task, request)), task, request)
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    serve()

@@ -1,0 +1,166 @@
+"""Simulated data sets as folders: the frames, their truth, and the rig file that `locate` needs for them."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
+from io import BytesIO
+from itertools import count, islice
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import tifffile
+from threadpoolctl import threadpool_limits
+
+from ..acquisition.simulated import EXPOSURE_S, FRAME_RATE_HZ
+from ..acquisition.suspension import Suspension
+from ..optics import Sensor, Simulator, Spheres
+from ..pipeline.batch import Workers, open_draft, spread
+from ..pipeline.localiser.calibrated import filled_in
+from ..pipeline.localiser.instrument import check_size
+from ..recording import require_new
+from ..rig import POSITION, Calibration, HoloflowError, Rig, Simulation
+from ..rig.calibration import PUPIL_MODES
+from .samples import Conditions, draw_kinds, scatter
+
+FORMAT, VERSION = "holoflow data set", 1
+BEADS, NOISE = 1, 2  # each frame has a random stream for each, so that frames can be made in any order
+
+
+@dataclass(frozen=True)
+class DataSet:
+    rig: Rig  # as it is simulated, and written
+    simulation: Simulation
+    conditions: Conditions
+    frames: int
+    flow: bool  # one suspension in the rig's flow, in place of new beads for each frame
+
+    @classmethod
+    def of(cls, rig: Rig, conditions: Conditions, frames: int, flow: bool = False, **simulation: int | None) -> Self:
+        """`simulation` replaces keys of the rig's [simulation]: rows, columns and seed."""
+        if flow and not conditions.surround:
+            raise HoloflowError("A flow carries beads into and out of the view, so they must surround it")
+        given = {key: value for key, value in simulation.items() if value is not None}
+        scene = (rig.simulation or Simulation()).model_copy(update=given | {"particles": conditions.beads})
+        rig, rate_hz = filled_in(rig), (rig.camera.frame_rate_hz or FRAME_RATE_HZ) if flow else None
+        camera = rig.camera.model_copy(update={"frame_rate_hz": rate_hz})
+        changes = {"particle": conditions.particle(rig), "camera": camera, "simulation": scene}
+        changed = rig.model_copy(update=changes | {"calibration": _simulated_part(rig, scene, conditions)})
+        rig = Rig.from_toml(changed.to_toml(), origin="Cannot simulate that")  # which checks every value
+        check_size(rig, (scene.rows, scene.columns))
+        return cls(rig, scene, conditions, frames, flow)
+
+    @property
+    def name(self) -> str:
+        particle = self.conditions.particle(self.rig)
+        return f"beads-{self.conditions.beads}_diameter-{particle.diameter_um}_index-{particle.index}"
+
+    @cached_property
+    def rig_toml(self) -> str:
+        return self.rig.to_toml()
+
+    def to_json(self) -> str:
+        conditions = asdict(self.conditions) | self.conditions.particle(self.rig).model_dump()
+        choices = {"frames": self.frames, "seed": self.simulation.seed, "flow": self.flow}
+        return json.dumps({"format": FORMAT, "version": VERSION, **choices, **conditions}, indent=2) + "\n"
+
+    def scenes(self) -> Iterator[Spheres]:
+        return islice(self._flowing() if self.flow else self._scattered(), self.frames)
+
+    def truth(self) -> Iterator[pd.DataFrame]:
+        """For each frame, the beads in view. In a flow a bead keeps its number; otherwise none is seen twice."""
+        first = 0
+        for number, beads in enumerate(self.scenes()):
+            columns = {"frame": number, "particle": first + np.arange(len(beads.xyz_um))}
+            columns |= dict(zip(POSITION, beads.xyz_um.T, strict=True))
+            table = pd.DataFrame(columns | {"diameter_um": beads.diameter_um, "index": beads.index})
+            yield table.loc[_simulator(self.rig_toml).in_view(beads.xyz_um)]
+            first += 0 if self.flow else len(table)
+
+    def request(self, number: int, beads: Spheres) -> bytes:
+        """What `expose` needs for this frame."""
+        noise_seed = json.dumps([self.simulation.seed, number, NOISE] if self.conditions.noise else None)
+        arrays = {name: array for name, array in vars(beads).items() if array is not None}
+        np.savez(content := BytesIO(), rig=self.rig_toml, noise_seed=noise_seed, **arrays)
+        return content.getvalue()
+
+    def _scattered(self) -> Iterator[Spheres]:
+        for number in count():
+            rng = np.random.default_rng([self.simulation.seed, number, BEADS])
+            yield scatter(self.rig, _simulator(self.rig_toml), self.conditions, rng)
+
+    def _flowing(self) -> Iterator[Spheres]:
+        rig, simulation, simulator = self.rig, self.simulation, _simulator(self.rig_toml)
+        view_um = (simulation.columns * rig.pixel_um, simulation.rows * rig.pixel_um)
+        diameter_um = self.conditions.particle(rig).diameter_um
+        suspension = Suspension(simulation, rig.sample, diameter_um, simulator.cell_um, view_um)
+        kinds = draw_kinds(rig, self.conditions, len(suspension.xyz_um), np.random.default_rng(simulation.seed))
+        while True:
+            smear_um = suspension.velocity_um_s(suspension.xyz_um) * (rig.camera.exposure_s or EXPOSURE_S)
+            yield Spheres(simulator.wrap(suspension.xyz_um), *kinds, smear_um)
+            suspension.advance(1 / (rig.camera.frame_rate_hz or FRAME_RATE_HZ))
+
+
+def write_data_sets(
+    output: Path,
+    data_sets: Sequence[DataSet],
+    workers: Workers | None = None,
+    show: Callable[[int], None] = lambda _: None,
+    tell: Callable[[str], None] = lambda _: None,
+) -> None:
+    """One data set fills the new folder `output`, and several get a folder each in it. `show` gets the frames done."""
+    folders = {Path(each.name if len(data_sets) > 1 else ""): each for each in data_sets}
+    with open_draft(output, json.dumps([[each.rig_toml, each.to_json()] for each in data_sets])) as draft:
+        done = sum(1 for _ in draft.kept.rglob("*.tif"))
+        if line := draft.news(done, sum(each.frames for each in data_sets)):
+            tell(line)
+        requests = (
+            (name, data_set.request(number, beads))
+            for folder, data_set in folders.items()
+            for number, beads in enumerate(data_set.scenes())
+            if not (draft.kept / (name := folder / "frames" / f"frame_{number:06}.tif")).exists()
+        )
+        for made, (name, picture) in enumerate(spread(workers, expose, requests), 1):
+            draft.keep(name, picture)
+            show(done + made)
+        for folder, data_set in folders.items():
+            _describe(draft.kept / folder, data_set)
+        require_new(output)
+        draft.kept.rename(output)
+
+
+def expose(request: bytes) -> bytes:
+    """A worker's task: one frame, as a TIFF file."""
+    arrays = dict(np.load(BytesIO(request), allow_pickle=False))
+    simulator, noise_seed = _simulator(str(arrays.pop("rig"))), json.loads(str(arrays.pop("noise_seed")))
+    with threadpool_limits(1, "blas"):  # so that the rounding is the same for any share of the cores
+        intensity = simulator.intensity(Spheres(**arrays))
+    pixels = Sensor().expose(intensity, np.random.default_rng(noise_seed)) if noise_seed else intensity
+    tifffile.imwrite(content := BytesIO(), pixels)
+    return content.getvalue()
+
+
+def _describe(folder: Path, data_set: DataSet) -> None:
+    (folder / "rig.toml").write_text(data_set.rig_toml, encoding="utf-8")
+    (folder / "dataset.json").write_text(data_set.to_json(), encoding="utf-8")
+    with (folder / "truth.csv").open("w", newline="") as file:
+        for number, table in enumerate(data_set.truth()):
+            table.to_csv(file, header=number == 0, index=False)
+
+
+@lru_cache(maxsize=1)
+def _simulator(rig_toml: str) -> Simulator:
+    rig = Rig.from_toml(rig_toml)
+    assert rig.simulation
+    return Simulator(rig, (rig.simulation.rows, rig.simulation.columns))
+
+
+def _simulated_part(rig: Rig, scene: Simulation, conditions: Conditions) -> Calibration | None:
+    """The frames lack a real camera's background, depth scale and tilt, so `locate` must not correct for those."""
+    if not rig.calibration:
+        return None
+    kept = {name: getattr(rig.calibration, name) for name in ("pixel_um", *PUPIL_MODES)}
+    blank = Calibration.blank(rig, np.empty((1, 1), np.uint16 if conditions.noise else np.float32))
+    return blank.model_copy(update=kept | {"rows": scene.rows, "columns": scene.columns})
