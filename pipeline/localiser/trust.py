@@ -16,11 +16,15 @@ POOR_MODEL = (
     "Unless the frames are just noisy, check the background, the wavelength, the pixel size and the depth range."
 )
 FAINT = "The particles barely stand out, so many are missing: use more light, a cleaner background or fewer of them."
+SOME_MISSING = "Some particles are lost in speckle or noise: use more light, a cleaner background or fewer of them."
+VEILED = "If the empty cell shows speckle too, a window scatters: clean it, and give a background taken through it."
 SATURATED = "More than 1% of the pixels are saturated, which distorts the fringes: shorten the exposure."
 NEGATIVE = "Many pixels are negative, as light never is: give unsigned frames, with no background subtracted."
 BLACK_BORDER = "The frame has a black border, which can be the cause: crop it."
 
 TIP_OF_THE_ICEBERG = 0.1  # where a smaller share is seen, some of it is chance alignments of the rest
+WHOLE = 0.95  # the completeness above which nothing need be said
+FEWEST_MISSED = 3  # fewer may be one doubtful peak among a handful of particles
 EASY_SNR = 7  # of one particle among all the others; down to here a single frame gives a Jaccard index of 0.99
 TURBID_SHARE = 0.99  # of ballistic light; a frame with more is limited by its noise, not by its particles
 SHARP_SMEAR = 0.5  # of the resolution
@@ -66,17 +70,22 @@ def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:
     """What most limits a frame's result; empty when all is well."""
     found = len(detections.particles)
     incomplete = detections.completeness < 0.7 if found else empty.information < EASY_SNR**2
-    if (crowded and not detections.completeness > 0.95) or (incomplete and detections.ballistic < TURBID_SHARE):
+    if (crowded and not detections.completeness > WHOLE) or (incomplete and detections.ballistic < TURBID_SHARE):
         outcome = "some particles are missing" if found else "its particles are withheld"
         dilution = max(math.ceil(EASY_SNR**2 / empty.information), 2)
-        return f"The sample is too dense or turbid, so {outcome}. Dilute it {dilution}-fold, or use a thinner cell."
+        advice = f"Dilute it {dilution}-fold, or use a thinner cell."
+        return f"The sample is too dense or turbid, so {outcome}. {advice} {VEILED}"
     if detections.saturated > 0.01:
         return SATURATED
     if not found:
         return NOTHING_FOUND
     if incomplete:
         return FAINT
-    return POOR_MODEL if detections.explained < 0.5 else ""
+    if detections.explained < 0.5:
+        return POOR_MODEL
+    # Light that the optics scatter hides the faintest particles first, while the fit still explains most fringes.
+    missed = found * (1 / detections.completeness - 1)
+    return f"{SOME_MISSING} {VEILED}" if detections.completeness < WHOLE and missed >= FEWEST_MISSED else ""
 
 
 def root_cause(note: str, pixels: np.ndarray) -> str:
