@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ..models import choose_runtime
+from ..models import weights_of
 from ..optics import CPU, Light, Scatterers
 from ..pipeline.localiser import Instrument, Localiser
 from ..pipeline.localiser.background import Flattener
@@ -15,6 +15,7 @@ from ..pipeline.localiser.crowding import is_crowded
 from ..pipeline.localiser.first_look import FEW_PARTICLES, typical_particles
 from ..pipeline.localiser.fit import fit_frame
 from ..pipeline.localiser.mean_particle import MeanParticle, measure, nearest_sphere
+from ..pipeline.localiser.readers import open_reader
 from ..pipeline.localiser.refine import Fit
 from ..pipeline.localiser.self_calibration import busiest_windows
 from ..rig import Measured, Particle, Rig
@@ -121,9 +122,10 @@ def _finding(last: Pass) -> Finding:
 def _sight(rig: Rig, flats: list[np.ndarray]) -> list[Sighting]:
     sightings: list[Sighting] = []
     if rig.particle and flats:
-        instrument, network = Instrument(rig, flats[0].shape, CPU), choose_runtime(CPU)
+        instrument, reader = Instrument(rig, flats[0].shape, CPU), open_reader(weights_of(rig), CPU)
         for flat in flats:
-            fit = fit_frame(instrument, instrument.refiner.evaluate(instrument.hologram(flat)), network=network)
+            empty = instrument.refiner.evaluate(instrument.hologram(flat))
+            fit = fit_frame(instrument, empty, look=reader.look_at(instrument, flat))
             if not is_crowded(instrument, fit) and len(beads := typical_particles(instrument, fit)):
                 sightings.append(Sighting(instrument, fit, beads))
             if sum(len(each.beads) for each in sightings) > ENOUGH_BEADS:

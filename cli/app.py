@@ -5,10 +5,12 @@ import typer
 from .analyze import analyze
 from .bench import bench
 from .calibrate import calibrate
+from .compare import compare_networks
 from .compile import compile_engine
 from .control import camera, control, keys
 from .demo import demo
 from .doctor import doctor
+from .evaluate import evaluate
 from .export import export
 from .info import info, recover
 from .init import init
@@ -16,6 +18,7 @@ from .live import live, replay
 from .locate import locate
 from .monitor import monitor
 from .render import render
+from .simulate import simulate
 from .study import study
 from .train import train
 
@@ -43,6 +46,9 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 app.add_typer(control, name="control")
 app.command()(keys)
 app.command()(bench)
+app.command()(simulate)
 app.command()(train)
+app.command()(evaluate)
+study.command("dsn")(compare_networks)
 app.add_typer(study, name="study")
 app.command("compile")(compile_engine)

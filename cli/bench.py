@@ -5,16 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..rig import Camera, HoloflowError, Optics, Particle, Rig, Sample, Simulation
+from ..rig import PUBLISHED_RIG, HoloflowError, Rig
 from .options import Background, Device
-
-PUBLISHED_RIG = Rig(
-    optics=Optics(wavelength_um=0.6328, numerical_aperture=0.4, magnification=20),
-    camera=Camera(pixel_pitch_um=3.45, frame_rate_hz=30),
-    sample=Sample(medium_index=1.33, z_min_um=3, z_max_um=503),
-    particle=Particle(diameter_um=1.0, index=1.59),
-    simulation=Simulation(rows=1024, columns=1024, particles=500, speed_um_s=360),
-)
 
 
 def bench(

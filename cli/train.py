@@ -3,27 +3,58 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+from ..rig import HoloflowError
 from .options import Device
 
 
 def train(
     output: Annotated[Path, Option("--output", "-o", help="The .safetensors file to write.")],
-    steps: Annotated[int, Option(min=1, help="The shipped weights took the default.")] = 30_000,
-    seed: Annotated[int, Option(min=0)] = 0,
+    recipe: Annotated[
+        str | None,
+        Argument(help="A .toml file, or shipped (the default), fine-tune, expert, generalist, generalist-3x or dsn."),
+    ] = None,
+    rig: Annotated[Path | None, Option("--rig", help="Fine-tune the shipped weights to this rig.")] = None,
+    background: Annotated[Path | None, Option(help="Frames of that rig's empty cell, for their noise.")] = None,
+    start: Annotated[list[Path] | None, Option(help="Weights to go on from. Repeat it to give each expert's.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="In place of the recipe's.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="In place of the recipe's.")] = None,
+    beads: Annotated[list[int] | None, Option(min=0, max=20_000, help="In place of the recipe's. Repeatable.")] = None,
     device: Device = "auto",
 ) -> None:
-    """Train the network from scratch on simulated holograms."""
-    from collections import deque
-    from statistics import fmean
+    """Train a network on simulated holograms. Run a stopped command again to resume it."""
+    from rich.console import Console
+    from rich.progress import Progress
 
-    from rich.progress import track
+    from ..acquisition.film import open_inputs
+    from ..models import weights_of
+    from ..training import course, team
+    from ..training.evaluation import score_on_scenes
+    from ..training.recipe import Recipe
+    from ..training.scenes import OwnRig
 
-    from .. import training
-    from ..recording import require_new
+    if bool(rig) != bool(background) or (rig and beads):
+        raise HoloflowError("Fine-tuning needs both --rig and --background, and takes no --beads")
+    plan = Recipe.named(recipe or ("fine-tune" if rig else "shipped")).varied(steps=steps, seed=seed, beads=beads)
+    own, start = None, start or []
+    if rig and background:
+        with open_inputs(background, rig) as empty:
+            own = OwnRig.of(empty.rig, empty.film.of_epoch(0))
+        if plan.network.kind == "small":
+            start = start or [weights_of(own.rig)]
 
-    require_new(output, [".safetensors"])
-    losses = training.train(output, steps, seed, device)
-    last = deque(track(losses, "Training", steps), maxlen=1000)
-    print(f"Wrote {output}; the loss ended at {fmean(last):.3f}")
+    leader, console, shown = team.is_leader(), Console(stderr=True, highlight=False), None
+    with Progress(console=console, transient=True, disable=not (leader and console.is_terminal)) as bar:
+        task = bar.add_task("Training", total=plan.schedule.steps)
+        for progress in course.train(plan, output, start, own, device):
+            bar.update(task, completed=progress.step)
+            if leader and shown != (shown := progress.best_step):
+                console.print(f"Best so far: a validation loss of {-progress.best_score:.4g}, at step {shown}")
+    if not leader:
+        return
+    print(f"Wrote {output}. For its curves, run TensorBoard on {output.with_suffix('.training')}")
+    if own and len(start) == 1:
+        before, after = (score.jaccard for score in score_on_scenes([start[0], output], own))
+        print(f"On new scenes of this rig, the network's Jaccard index was {before:.3f}, and is now {after:.3f}")
+        print("To use the weights, name them in the rig file, as `weights` under [network]")

@@ -1,24 +1,35 @@
-"""The dynamic synthesis network, its weights and its runtimes."""
+"""The dynamic synthesis networks, small and published, their weights and their runtimes."""
 
 from .cache import cache_folder
 from .choice import Runtime, choose_runtime, start_tensorrt
 from .dsn import DSN
-from .runtime import GateReader, TorchRuntime
+from .runtime import TorchRuntime, torch_device
 from .shapes import BATCH, BLOCK, GATE_SIDE
-from .weights import SHIPPED, load_weights, save_weights
+from .synthesis import Design
+from .vnet import PATCH_SIDE, PLANES, VNet
+from .weights import SHIPPED, build, load_weights, pack_weights, read_card, read_design, weights_of, weights_sha256
 
 __all__ = [
     "BATCH",
     "BLOCK",
     "DSN",
     "GATE_SIDE",
+    "PATCH_SIDE",
+    "PLANES",
     "SHIPPED",
-    "GateReader",
+    "Design",
     "Runtime",
     "TorchRuntime",
+    "VNet",
+    "build",
     "cache_folder",
     "choose_runtime",
     "load_weights",
-    "save_weights",
+    "pack_weights",
+    "read_card",
+    "read_design",
     "start_tensorrt",
+    "torch_device",
+    "weights_of",
+    "weights_sha256",
 ]

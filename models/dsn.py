@@ -5,41 +5,43 @@ local maxima, each centred on its maximum, which also spares it from learning ev
 """
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from .shapes import BLOCK, CONTEXT, CORE
-from .synthesis import BlendedLinear, Gate
-
-FINE, COARSE = 64, 32  # features at the two scales
+from .shapes import ANSWERS, BLOCK, CONTEXT, CORE
+from .synthesis import Blended, Design, Gate, Synthesis
 
 
 class Encoder(nn.Module):
     """One expert. The fine scale is the focus itself; the coarse one adds what surrounds it."""
 
-    def __init__(self) -> None:
+    def __init__(self, fine: int, coarse: int) -> None:
         super().__init__()
-        self.fine = nn.Sequential(nn.Linear(2 * math.prod(CORE) + CONTEXT, FINE), nn.SiLU())
-        self.surround = nn.Linear(2 * math.prod(BLOCK), COARSE)
-        self.down = nn.Linear(FINE, COARSE)
+        self.fine = nn.Sequential(nn.Linear(2 * math.prod(CORE) + CONTEXT, fine), nn.SiLU())
+        self.surround = nn.Linear(2 * math.prod(BLOCK), coarse)
+        self.down = nn.Linear(fine, coarse)
 
     def forward(self, core: Tensor, block: Tensor) -> tuple[Tensor, Tensor]:
         fine = self.fine(core)
         return fine, nn.functional.silu(self.down(fine) + 0.3 * self.surround(block))
 
 
-class DSN(nn.Module):
-    """Three encoders run and are mixed at each scale; one decoder runs, with blended weights."""
+class DSN(Synthesis):
+    def __init__(self, design: Design) -> None:
+        fine, coarse = design.channels, design.channels // 2
+        super().__init__(design, Gate(design.experts, (8, 16)), partial(Encoder, fine, coarse))
 
-    def __init__(self, experts: int = 3) -> None:
-        super().__init__()
-        self.gate = Gate(experts)
-        self.encoders = nn.ModuleList(Encoder() for _ in range(experts))
-        self.up = BlendedLinear(experts, COARSE, 2 * FINE)
-        self.skip = BlendedLinear(experts, FINE + CONTEXT, 2 * FINE)
-        self.hidden = BlendedLinear(experts, 2 * FINE, FINE)
-        self.head = BlendedLinear(experts, FINE, 4, gain=0.1)
+        def layer(inputs: int, outputs: int, gain: float = 1) -> Blended:
+            # The experts start alike, so that any blend of them is a sound layer, and part as they train.
+            start = torch.randn(outputs, inputs) * gain / math.sqrt(inputs)
+            return Blended(nn.functional.linear, start.repeat(design.experts, 1, 1), outputs)
+
+        self.up = layer(coarse, 2 * fine)
+        self.skip = layer(fine + CONTEXT, 2 * fine)
+        self.hidden = layer(2 * fine, fine)
+        self.head = layer(fine, ANSWERS, gain=0.1)
 
     def forward(self, blocks: Tensor, context: Tensor, hologram: Tensor) -> Tensor:
         """For (n, 2, *BLOCK) real and imaginary parts and (n, CONTEXT) facts about them, (n, 4) answers.
@@ -49,7 +51,6 @@ class DSN(nn.Module):
         shares = self.gate(hologram)
         z, y, x = (slice((wide - side) // 2, (wide + side) // 2) for wide, side in zip(BLOCK, CORE, strict=True))
         core = torch.cat([blocks[:, :, z, y, x].flatten(1), context], dim=1)
-        scales = zip(*(encoder(core, blocks.flatten(1)) for encoder in self.encoders), strict=True)
-        fine, coarse = (torch.stack(scale, dim=2) @ shares for scale in scales)
+        fine, coarse = self.encode(shares, core, blocks.flatten(1))
         joined = self.up(coarse, shares) + self.skip(torch.cat([fine, context], dim=1), shares)
         return self.head(nn.functional.silu(self.hidden(nn.functional.silu(joined), shares)), shares)

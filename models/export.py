@@ -7,7 +7,6 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from .dsn import DSN
 from .shapes import LARGEST
 from .weights import SHIPPED, load_weights
 
@@ -17,7 +16,7 @@ OPSET = 18  # the oldest that PyTorch exports natively; every TensorRT from 10.0
 class HalfPrecision(nn.Module):
     """TensorRT takes its precision from the graph. The ends stay single, like the arrays on either side."""
 
-    def __init__(self, network: DSN) -> None:
+    def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network.half()
 

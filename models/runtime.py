@@ -11,12 +11,17 @@ from .weights import SHIPPED, load_weights
 NO_CUDA = "This build of PyTorch cannot use the GPU, so the network runs on the CPU: install a CUDA build."
 
 
+def torch_device(backend: Backend) -> tuple[str, str, str]:
+    """Where PyTorch runs beside this backend, its name for the user, and why that is not the GPU."""
+    if backend.device == "cuda" and not torch.cuda.is_available():
+        return "cpu", "PyTorch on the CPU", NO_CUDA
+    return backend.device, "PyTorch", ""
+
+
 class TorchRuntime:
     def __init__(self, backend: Backend, weights: Path = SHIPPED) -> None:
         self.backend = backend
-        stranded = backend.device == "cuda" and not torch.cuda.is_available()
-        self.device = "cpu" if stranded else backend.device
-        self.name, self.note = ("PyTorch on the CPU", NO_CUDA) if stranded else ("PyTorch", "")
+        self.device, self.name, self.note = torch_device(backend)
         self.network = load_weights(weights).to(self.device)
 
     @torch.inference_mode()
@@ -26,14 +31,3 @@ class TorchRuntime:
 
     def _tensor(self, array: Array) -> torch.Tensor:
         return torch.from_dlpack(self.backend.download(array) if self.device == "cpu" else array)
-
-
-class GateReader:
-    """The gate alone, for showing which experts a sample calls on, also while tracking spares the network."""
-
-    def __init__(self, weights: Path = SHIPPED) -> None:
-        self._gate = load_weights(weights).gate
-
-    @torch.inference_mode()
-    def __call__(self, hologram: np.ndarray) -> list[float]:
-        return self._gate(torch.from_numpy(hologram)).tolist()

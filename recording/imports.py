@@ -21,23 +21,35 @@ SAMPLE_CHARACTERS = 2**16
 def read_table(path: Path) -> Iterator[Detections]:
     """Each frame that has a row. Columns other than `frame`, `particle` and the position may be missing."""
     last, last_s = None, np.nan
+    pieces = (piece for part in read_parts(path) for piece in _pieces(part))
+    for frame, same in groupby(pieces, lambda piece: piece[0]):
+        if last is not None and frame < last:
+            raise HoloflowError(f"In {path}, frame {frame} follows frame {last}: sort the table by frame")
+        _, times_s, rows = zip(*same, strict=True)
+        time_s, particles = times_s[0], np.concatenate(rows)
+        tracks, counts = np.unique(particles["particle"], return_counts=True)
+        if counts.max() > 1:
+            raise HoloflowError(f"In {path}, particle {tracks[counts.argmax()]} has several rows in frame {frame}")
+        if last is not None and not (time_s > last_s or np.isnan([last_s, time_s]).all()):
+            raise HoloflowError(
+                f"In {path}, time_s is {last_s:g} in frame {last} and {time_s:g} in frame {frame}: "
+                "it must rise with every frame, or be empty throughout"
+            )
+        yield Detections(frame, None if np.isnan(time_s) else time_s, particles, np.nan)
+        last, last_s = frame, time_s
+
+
+def read_parts(path: Path, needed: tuple[str, ...] = NEEDED) -> Iterator[pd.DataFrame]:
+    """The rows, a batch at a time, with the columns' names made plain and their numbers checked."""
     try:
-        pieces = (piece for part in _parts(path) for piece in _pieces(part, path))
-        for frame, same in groupby(pieces, lambda piece: piece[0]):
-            if last is not None and frame < last:
-                raise HoloflowError(f"In {path}, frame {frame} follows frame {last}: sort the table by frame")
-            _, times_s, rows = zip(*same, strict=True)
-            time_s, particles = times_s[0], np.concatenate(rows)
-            tracks, counts = np.unique(particles["particle"], return_counts=True)
-            if counts.max() > 1:
-                raise HoloflowError(f"In {path}, particle {tracks[counts.argmax()]} has several rows in frame {frame}")
-            if last is not None and not (time_s > last_s or np.isnan([last_s, time_s]).all()):
-                raise HoloflowError(
-                    f"In {path}, time_s is {last_s:g} in frame {last} and {time_s:g} in frame {frame}: "
-                    "it must rise with every frame, or be empty throughout"
-                )
-            yield Detections(frame, None if np.isnan(time_s) else time_s, particles, np.nan)
-            last, last_s = frame, time_s
+        for part in _parts(path):
+            part = part.rename(columns=lambda name: str(name).strip().lower())
+            part = part.rename(columns={per_frame: name for name, per_frame in PER_FRAME.items()})
+            if missing := [name for name in needed if name not in part]:
+                raise HoloflowError(f"{path} has no column {missing[0]}; its first line needs {','.join(needed)}")
+            for name in part.columns.intersection(["frame", "time_s", *(PARTICLE.names or ())]):
+                _check_numbers(part[name], path)
+            yield part
     except (OSError, ValueError, TypeError) as error:
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise HoloflowError(f"Cannot read {path} as a table of particles: {reason}") from None
@@ -60,14 +72,8 @@ def _parts(path: Path) -> Iterator[pd.DataFrame]:
                 yield from (part.dropna(how="all") for part in reader)
 
 
-def _pieces(part: pd.DataFrame, path: Path) -> Iterator[tuple[int, float, np.ndarray]]:
+def _pieces(part: pd.DataFrame) -> Iterator[tuple[int, float, np.ndarray]]:
     """The frame number, time and particles of each frame in the part. A frame may go on in the next part."""
-    part = part.rename(columns=lambda name: str(name).strip().lower())
-    part = part.rename(columns={per_frame: name for name, per_frame in PER_FRAME.items()})
-    if missing := [name for name in NEEDED if name not in part]:
-        raise HoloflowError(f"{path} has no column {missing[0]}; its first line needs {','.join(NEEDED)}")
-    for name in part.columns.intersection(["frame", "time_s", *(PARTICLE.names or ())]):
-        _check_numbers(part[name], path)
     particles = particles_from(part, list(part))
     frames = part["frame"].to_numpy(np.int64)
     times_s = np.broadcast_to(np.asarray(part.get("time_s", np.nan), float), len(part))

@@ -2,8 +2,9 @@
 
 from .calibration import Calibration, Measured
 from .columns import FIGURES, particles_from
-from .description import Camera, Optics, Particle, Rig, Sample, Simulation
+from .description import Camera, Network, Optics, Particle, Rig, Sample, Simulation
 from .errors import HoloflowError
+from .published import PUBLISHED_BEADS, PUBLISHED_RIG, PUBLISHED_SHAPE
 from .records import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, vectors
 from .reports import Rate, Setup, Status, Stored
 from .shots import Continuity, Event, Gap, Shot, has_picture
@@ -14,6 +15,9 @@ __all__ = [
     "FIGURES",
     "PARTICLE",
     "POSITION",
+    "PUBLISHED_BEADS",
+    "PUBLISHED_RIG",
+    "PUBLISHED_SHAPE",
     "VELOCITY",
     "Calibration",
     "Camera",
@@ -24,6 +28,7 @@ __all__ = [
     "Gap",
     "HoloflowError",
     "Measured",
+    "Network",
     "Optics",
     "Particle",
     "Rate",

@@ -1,30 +1,21 @@
 """The rig file: what the user tells us about the optics, the camera and the sample."""
 
 import json
-import sys
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeInt,
     PositiveInt,
-    ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 from typing_extensions import Self  # a camera's own environment may have Python 3.10
 
 from .calibration import NamedCalibration
-from .errors import HoloflowError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from .tables import Document, Table
 
 NANOMETRE_HINT = "lengths are in micrometres, not nanometres"
 
@@ -32,10 +23,6 @@ ExposureS = Annotated[float, Field(gt=0, le=10)]
 GainDb = Annotated[float, Field(ge=-50, le=100)]
 # x, y, columns and rows on the sensor
 Region = Annotated[tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt], Field(strict=False)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, strict=True)
 
 
 def _plausible_length(value_um: float, least_um: float, most_um: float) -> float:
@@ -59,7 +46,7 @@ class Optics(Table):
 
 class Camera(Table):
     pixel_pitch_um: float
-    frame_rate_hz: float | None = Field(default=None, gt=0)
+    frame_rate_hz: float | None = Field(default=None, gt=0, le=1e9)
     exposure_s: ExposureS | None = None
     gain_db: GainDb | None = None
     region: Region | None = None
@@ -71,6 +58,13 @@ class Camera(Table):
     @classmethod
     def _is_a_pixel(cls, value: float) -> float:
         return _plausible_length(value, 0.01, 200)
+
+    @field_validator("frame_rate_hz")
+    @classmethod
+    def _is_a_rate(cls, value: float | None) -> float | None:
+        if value is not None and value < 1e-6:
+            raise ValueError("must be at least 1e-06, which is a frame in 12 days")
+        return value
 
 
 class Sample(Table):
@@ -106,8 +100,19 @@ class Simulation(Table):
     seed: int = Field(default=0, ge=0)
 
 
-class Rig(Table):
+class Network(Table):
+    weights: str  # a file from `holoflow train`
+
+    @field_validator("weights")
+    @classmethod
+    def _beside_the_rig_file(cls, value: str, info: ValidationInfo) -> str:
+        return str(Path(info.context, value).absolute()) if info.context else value
+
+
+class Rig(Document):
     """An inline holography rig, as its rig file describes it."""
+
+    kind: ClassVar[str] = "rig file"
 
     version: Literal[1] = 1
     optics: Optics
@@ -115,6 +120,7 @@ class Rig(Table):
     sample: Sample
     particle: Particle | None = None
     simulation: Simulation | None = None
+    network: Network | None = None
     calibration: NamedCalibration | None = None
 
     @model_validator(mode="after")
@@ -135,28 +141,6 @@ class Rig(Table):
         nominal_um = self.camera.pixel_pitch_um / self.optics.magnification
         return self.calibration.value("pixel_um", nominal_um) if self.calibration else nominal_um
 
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read a rig file."""
-        try:
-            text = Path(path).read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise HoloflowError(f"Cannot read the rig file {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise HoloflowError(f"The rig file {path} is not UTF-8 text: save it as UTF-8") from None
-        return cls.from_toml(text, origin=str(path), folder=Path(path).parent)
-
-    @classmethod
-    def from_toml(cls, text: str, origin: str = "rig", folder: Path | None = None) -> Self:
-        try:
-            return cls.model_validate(tomllib.loads(text), context=folder)
-        except tomllib.TOMLDecodeError as error:
-            raise HoloflowError(f"{origin} is not valid TOML: {error}") from None
-        except ValidationError as error:
-            # A misspelt key is also a missing one, and the spelling is the cause.
-            first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-            raise HoloflowError(f"{origin}: {_explain(first)}") from None
-
     def to_toml(self) -> str:
         tables = self.model_dump(exclude_none=True)
         lines = [f"version = {tables.pop('version')}"]
@@ -167,23 +151,3 @@ class Rig(Table):
                 *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()),
             ]
         return "\n".join(lines) + "\n"
-
-
-def _explain(problem: Any) -> str:
-    key = ".".join(map(str, problem["loc"]))
-    if problem["loc"][1:] == ("calibration",):
-        return "the calibration line must stand above the first [table]"
-    if problem["type"] == "extra_forbidden":
-        tables = {"optics": Optics, "camera": Camera, "sample": Sample, "particle": Particle, "simulation": Simulation}
-        known = {name: name for name in Rig.model_fields}
-        known |= {name: f"{table}.{name}" for table, model in tables.items() for name in model.model_fields}
-        nearest = get_close_matches(str(problem["loc"][-1]).lower(), known, n=1, cutoff=0)[0]
-        return f"unknown key {key}; the nearest known one is {known[nearest]}"
-    if problem["type"] == "missing":
-        return f"{key} is missing"
-    if key == "version" and isinstance(problem["input"], int):
-        return f"rig file version {problem['input']} needs a newer holoflow"
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    if isinstance(problem["input"], dict):
-        return reason
-    return f"{key} = {problem['input']!r} {reason}"

@@ -1,6 +1,1 @@
-"""Offline: simulated data sets and the training of the DSN."""
-
-from .old_loop import train
-from .scenes import Scene, random_scene
-
-__all__ = ["Scene", "random_scene", "train"]
+"""Offline: simulated data sets, training, evaluation and the published studies."""

@@ -54,7 +54,7 @@ def optimise(
     `loss` must depend only on its arguments: the network, the step and the step's random numbers. A run then goes on
     from the checkpoint in `folder` exactly as if it had never stopped. TensorBoard's curves go there too.
     """
-    device, leader, checkpoint = choose_device(device), team.rank() == 0, folder / CHECKPOINT
+    device, leader, checkpoint = choose_device(device), team.is_leader(), folder / CHECKPOINT
     state = State(network.to(device), schedule)
     if leader:
         folder.mkdir(parents=True, exist_ok=True)

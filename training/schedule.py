@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ..rig.description import Table
+from ..rig.tables import Table
 
 
 class Schedule(Table):

@@ -16,7 +16,7 @@ class State:
     def __init__(self, network: nn.Module, schedule: Schedule) -> None:
         self.network, self._schedule = network, schedule
         self.optimiser = torch.optim.AdamW(
-            network.parameters(), betas=(0.9, 0.99), weight_decay=schedule.weight_decay, fused=True
+            network.parameters(), betas=(0.9, 0.99), eps=1e-10, weight_decay=schedule.weight_decay, fused=True
         )
         self.best, self.best_score = deepcopy(network.state_dict()), -math.inf
         self.step = self.best_step = self.stale = self.plateaus = 0

@@ -9,11 +9,19 @@ from torch import Tensor, distributed
 
 
 def rank() -> int:
-    return distributed.get_rank() if distributed.is_initialized() else 0
+    return int(os.environ["RANK"]) if distributed.is_torchelastic_launched() else 0
+
+
+def is_leader() -> bool:
+    return rank() == 0
 
 
 def size() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def on_this_host() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
 
 
 @contextmanager
@@ -45,6 +53,6 @@ def from_leader(content: bytes) -> bytes:
         return content
     length = torch.tensor(len(content))
     distributed.broadcast(length, 0)
-    shared = torch.frombuffer(bytearray(content if rank() == 0 else int(length)), dtype=torch.uint8)
+    shared = torch.frombuffer(bytearray(content if is_leader() else int(length)), dtype=torch.uint8)
     distributed.broadcast(shared, 0)
     return shared.numpy().tobytes()

@@ -10,7 +10,7 @@ from ...rig import Rig
 from .background import Flattener
 from .fit import fit_frame
 from .instrument import Instrument
-from .propose import Network
+from .readers import Reader
 from .report import REPORTED, judge
 from .self_calibration import Estimate, calibrate
 
@@ -21,7 +21,7 @@ BRIGHTEST_STILL = 2  # what is far brighter than the particles that move is dirt
 
 
 def static_pattern(
-    rig: Rig, flats: Sequence[np.ndarray], backend: Backend, network: Network
+    rig: Rig, flats: Sequence[np.ndarray], backend: Backend, reader: Reader
 ) -> tuple[np.ndarray, Estimate] | None:
     """What flattened frames from all over a film have in common, and the estimate from what moves in front of it.
 
@@ -40,7 +40,7 @@ def static_pattern(
     def fringes(instrument: Instrument, flat: np.ndarray, brightest: float) -> np.ndarray:
         """What the particles that can be believed add to a frame."""
         empty = instrument.refiner.evaluate(instrument.hologram(flat))
-        found = judge(instrument, fit_frame(instrument, empty, network=network, rounds=2))
+        found = judge(instrument, fit_frame(instrument, empty, look=reader.look_at(instrument, flat), rounds=2))
         parts = found.parts[((found.confidence > REPORTED) & (found.strength < brightest))[found.owner]]
         modelled = empty.hologram - instrument.refiner.evaluate(empty.hologram, parts).unexplained
         return backend.download(resample(backend, modelled, flat.shape)).clip(0.2, None)

@@ -5,7 +5,7 @@ import numpy as np
 from ...optics import Sampling, Scatterers
 from .instrument import Instrument
 from .neighbours import likeness, twin_images
-from .propose import FIRST_SIZE, Network, network_peaks, plain_peaks
+from .propose import FIRST_SIZE, Look, plain_peaks
 from .refine import Fit
 from .sizes import PAIR_SIZE, large_size, least_size
 
@@ -15,6 +15,7 @@ PROPOSAL_CHANCE = 0.4
 LEAST_GAIN = 0.05  # a round that lowers the noise by less is the last
 FEW_ADDED = 0.02  # so is one that adds only this share of the particles in view,
 CLEAR_SNR = 25  # once the noise is too low to hide any more
+FORGOTTEN, FORGETTING_LUCK = 0.25, 0.2
 SAME_PEAK, SAME_PARTICLE, SPLIT_PARTICLE = 0.1, 0.8, 0.25  # likenesses
 
 
@@ -22,7 +23,7 @@ def fit_frame(
     instrument: Instrument,
     empty: Fit,
     start: Scatterers | None = None,
-    network: Network | None = None,
+    look: Look | None = None,
     rounds: int = MOST_ROUNDS,
 ) -> Fit:
     """Explain the hologram of `empty`, a fit with no particles.
@@ -34,9 +35,9 @@ def fit_frame(
         guess = instrument.refiner.evaluate(empty.hologram, start) if start else empty
     if guess.noise.level < empty.noise.level:
         fit, _ = _improve(instrument, guess, Scatterers.none(), FIRST_STEPS)
-    elif network:
+    elif look:
         with instrument.stopwatch("network"):
-            peaks, _ = network_peaks(instrument.backpropagator, empty, network, PROPOSAL_CHANCE)
+            peaks, _ = look(empty, PROPOSAL_CHANCE)
         proposed = Scatterers.at(peaks.xyz_um, FIRST_SIZE * abs(peaks.amplitude).clip(0, 1))
         fit, _ = _improve(instrument, empty, proposed, FIRST_STEPS)
     for _ in range(rounds):
@@ -49,6 +50,13 @@ def fit_frame(
         if complete or fit.noise.level > (1 - LEAST_GAIN) * before.noise.level:
             break
     return fit
+
+
+def forget(instrument: Instrument, fit: Fit, rng: np.random.Generator) -> Fit:
+    """The fit without some of its particles, mostly faint ones. Real ones can be found again, and false ones not."""
+    merit = abs(fit.particles.amplitude) / fit.sizes[1] + rng.normal(0, FORGETTING_LUCK, len(fit.particles))
+    kept = fit.particles[np.argsort(merit)[round(FORGOTTEN * len(merit)) :]]
+    return instrument.refiner.evaluate(fit.hologram, instrument.refiner.refine(fit, kept, FIRST_STEPS))
 
 
 def _propose(instrument: Instrument, fit: Fit) -> Scatterers:

@@ -12,7 +12,9 @@ from .refine import Refiner
 from .stopwatch import Stopwatch
 
 KEPT_POWER = 0.97  # of what the particle scatters into the pupil; a large one leaves the rim dark
+LEAST_POWER = 0.6  # the same, where the band must be narrowed to fit the limits: most of the forward lobe
 LEAST_SPOTS = 12  # resolutions across the view
+NARROWEST_BAND = 0.2  # of the rig's, for a particle that is not known yet
 MOST_PLANES = 1000
 MOST_VOXELS = 500_000_000  # the network's volume takes 8 bytes for each
 
@@ -23,10 +25,8 @@ class Instrument:
     ) -> None:
         """The model particle is the rig's, unless `form` gives another spectrum."""
         self.backend, self.particle = backend, rig.particle
-        if form is None:
-            assert rig.particle
-            form = partial(sphere_spectrum, Light.of(rig), **rig.particle.model_dump())
-        self.sampling = sampling = _sampling_for(rig, shape, form)
+        form, least_power = (form, NARROWEST_BAND**2) if form else (_sphere(rig), LEAST_POWER)
+        self.sampling = sampling = _sampling_for(rig, shape, form, least_power)
         self.model = ForwardModel(sampling, form, backend)
         self.refiner = Refiner(self.model)
         self.backpropagator = Backpropagator(self.model)
@@ -48,22 +48,44 @@ def check_size(rig: Rig, shape: tuple[int, ...]) -> None:
             f"A frame of {shape[1]} x {shape[0]} pixels is too small for this rig, which needs {least} each way: "
             "check the frame, pixel_pitch_um and magnification"
         )
+    if rig.particle:
+        _sampling_for(rig, shape, _sphere(rig), LEAST_POWER)
+    elif excess := _excess(Sampling.of(rig, shape, NARROWEST_BAND * sampling.band_k)):
+        raise HoloflowError(excess)
+
+
+def _sphere(rig: Rig) -> Callable[[np.ndarray], np.ndarray]:
+    assert rig.particle
+    return partial(sphere_spectrum, Light.of(rig), **rig.particle.model_dump())
+
+
+def _sampling_for(
+    rig: Rig, shape: tuple[int, ...], form: Callable[[np.ndarray], np.ndarray], least_power: float
+) -> Sampling:
+    """The band that the particle lights. Where that is too much to search, as without a lens, as much as can be."""
+    k = np.linspace(0, Light.of(rig).band_k, 512)
+    power = np.cumsum(abs(form(k)) ** 2 * k)
+    lit_k, needed_k = k[np.searchsorted(power, np.array([KEPT_POWER, least_power]) * power[-1])].tolist()
+    least_k = LEAST_SPOTS * math.pi / (min(shape) * rig.pixel_um)
+    sampling, narrowest_k = Sampling.of(rig, shape, max(1.1 * lit_k, least_k)), max(needed_k, least_k)
+    while excess := _excess(sampling):
+        if sampling.band_k <= narrowest_k:
+            raise HoloflowError(excess)
+        sampling = Sampling.of(rig, shape, max(0.95 * sampling.band_k, narrowest_k))
+    return sampling
+
+
+def _excess(sampling: Sampling) -> str:
+    """Why this is too much to search; empty if it is not."""
     most_um = MOST_PLANES * sampling.plane_step_um
-    if max(rig.sample.z_max_um, 0) - min(rig.sample.z_min_um, 0) > most_um:
-        raise HoloflowError(
+    if max(sampling.z_max_um, 0) - min(sampling.z_min_um, 0) > most_um:
+        return (
             f"The sample reaches further from the focal plane than the {most_um:.0f} µm that can be searched at this "
             "aperture: check that z_min_um and z_max_um are in micrometres"
         )
-
-
-def _sampling_for(rig: Rig, shape: tuple[int, ...], form: Callable[[np.ndarray], np.ndarray]) -> Sampling:
-    k = np.linspace(0, Light.of(rig).band_k, 512)
-    power = np.cumsum(abs(form(k)) ** 2 * k)
-    lit_k = 1.1 * float(k[np.searchsorted(power, KEPT_POWER * power[-1])])
-    sampling = Sampling.of(rig, shape, max(lit_k, LEAST_SPOTS * math.pi / (min(shape) * rig.pixel_um)))
     if (voxels := len(sampling.planes_um) * math.prod(sampling.grid)) > MOST_VOXELS:
-        raise HoloflowError(
+        return (
             f"These frames and this depth range take {voxels / 1e6:.0f} million voxels, and the limit is "
             f"{MOST_VOXELS / 1e6:.0f} million: crop the frames, or narrow z_min_um to z_max_um"
         )
-    return sampling
+    return ""

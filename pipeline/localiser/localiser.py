@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ...models import GateReader, choose_runtime
+from ...models import weights_of
 from ...optics import Array, Scatterers, choose_backend
 from ...rig import PARTICLE, VELOCITY, Detections, Frame, HoloflowError, Rig, vectors
+from ..known import Known
 from . import trust
 from .averaging import FEWEST_FRAMES, MOST_FRAMES, static_pattern
 from .background import Flattener, Leftover, smooth_background
 from .calibrated import check_frame, dark_frame, filled_in, straighten
 from .crowding import Witness, is_crowded
-from .evidence import gate_picture
 from .fit import fit_frame
 from .following import Follower
 from .instrument import Instrument, check_size
+from .lighting import Mender, first_lit, is_dim, level
+from .readers import open_reader
 from .refine import Fit
 from .report import Findings, judge, judge_network
 from .self_calibration import Estimate, calibrate, describe_changes
@@ -37,7 +38,8 @@ class Localiser:
     """Finds and tracks the particles in a series of frames.
 
     It reads a few frames of `preview` for their size, for a background if none is given, and for whatever the rig
-    file leaves out. `rig` then holds those estimates, and `notes` what the user should know of them.
+    file leaves out. `rig` then holds those estimates, and `notes` what the user should know of them. With `known`
+    it starts from another localiser's estimates instead.
     """
 
     @one_blas_thread
@@ -48,13 +50,15 @@ class Localiser:
         background: np.ndarray | None = None,
         fit: bool = True,
         device: str = "auto",
+        known: Known | None = None,
     ) -> None:
         self._backend = choose_backend(device)
         self.rig = self._declared = rig = filled_in(rig)
         self._fit = fit
-        first = next((each for each in islice(preview, MOST_FRAMES) if each.pixels.any()), preview[0])
+        first = first_lit(preview)
         self._shape = first.pixels.shape
         check_size(rig, self._shape)
+        self._level, self._mend = level(first.pixels), Mender(first.pixels)
         self.background_kind = "given"
         if rig.calibration:
             check_frame(rig.calibration, first.pixels)
@@ -65,17 +69,22 @@ class Localiser:
             self._check_shape(background, "The background")
             if not np.nan_to_num(background).mean() > np.mean(self._dark):
                 raise HoloflowError("The background is black or negative: it must show the lit, empty cell")
-        self._network = choose_runtime(self._backend)
-        self.device = f"{self._backend.name} with {self._network.name}"
-        self._read_gate, self._gate = GateReader(), []
+        self.reader = open_reader(weights_of(rig), self._backend)
+        self.device = f"{self._backend.name} with {self.reader.name}"
+        self._gate: list[float] = []
         self.stopwatch = Stopwatch()
         self._follower, self._witness = Follower(), Witness(self._backend)
         self._instrument: Instrument | None = None
         self._frames, self._next_estimate = 0, 1
 
+        if known:
+            self.background_kind = known.setup.background_kind
+            self._use_background(known.setup.background)
+            self._adopt(Estimate(known.setup.rig, sure=known.sure))
+            return
         if background is None:
             self.background_kind = "smooth"
-            self._use_background(smooth_background(first.pixels - self._dark) + self._dark)
+            self._use_smooth_background(first)
         else:
             self._use_background(background)
         flat = self._flat(first)
@@ -85,12 +94,19 @@ class Localiser:
         self._adopt(estimate)
 
     @property
+    def is_sure(self) -> bool:
+        """Whether it has stopped estimating."""
+        return self._sure
+
+    @property
     def notes(self) -> list[str]:
-        return [note for note in (self._network.note, *describe_changes(self._declared, self.rig)) if note]
+        return [note for note in (self.reader.note, *describe_changes(self._declared, self.rig)) if note]
 
     @one_blas_thread
     def __call__(self, frame: Frame) -> Detections:
         with self.stopwatch("normalise"):
+            if is_dim(self._level, level(frame.pixels)):
+                self._light_up(frame)
             flat = self._flat(frame)
         if flat is not None and not self._sure and self._frames >= self._next_estimate:
             with self.stopwatch("estimate"):
@@ -109,10 +125,11 @@ class Localiser:
             fit = empty = instrument.refiner.evaluate(instrument.hologram(flat) / self._leftover.gain)
         with self.stopwatch("track"):
             expected = self._follower.expected(time)
+        look = self.reader.look_at(instrument, flat)
         if self._fit:
-            fit = fit_frame(instrument, empty, expected, self._network)
+            fit = fit_frame(instrument, empty, expected, look)
         with self.stopwatch("report" if self._fit else "network"):
-            found = judge(instrument, fit) if self._fit else judge_network(instrument, empty, self._network)
+            found = judge(instrument, fit) if self._fit else judge_network(instrument, empty, look)
         with self.stopwatch("track"):
             rows = self._follower.update(time, found)
         if self.rig.calibration:
@@ -131,11 +148,12 @@ class Localiser:
             saturated=trust.saturated_share(frame.pixels),
             completeness=trust.completeness(sampling, found, reported),
         )
-        self._learn(instrument, fit, found.parts[reported[found.owner]], detections)
+        if not is_dim(level(frame.pixels), self._level):
+            self._learn(instrument, fit, found.parts[reported[found.owner]], detections)
         notes = [trust.root_cause(trust.verdict(detections, empty, crowded), frame.pixels)]
         if frame.time_s is not None:
             notes.append(trust.blur_note(sampling, vectors(detections.particles, VELOCITY), self.rig.camera.exposure_s))
-        return replace(detections, note=" ".join(filter(None, notes)), **self._gate_weights(instrument, empty))
+        return replace(detections, note=" ".join(filter(None, notes)), **self._gate_weights(instrument, flat, empty))
 
     def _learn(self, instrument: Instrument, fit: Fit, reported: Scatterers, detections: Detections) -> None:
         """Take from a frame what it says of the estimates: of the particle, and of the background."""
@@ -147,10 +165,10 @@ class Localiser:
                 fit = instrument.refiner.evaluate(fit.hologram, reported)
             self._leftover.learn(fit.unexplained)
 
-    def _gate_weights(self, instrument: Instrument, empty: Fit) -> dict[str, float]:
+    def _gate_weights(self, instrument: Instrument, flat: Array, empty: Fit) -> dict[str, float]:
         if not self._gate or self._frames % GATE_FRAMES == 0:
-            self._gate = self._read_gate(self._backend.download(gate_picture(instrument.backpropagator, empty)))
-        return {f"gate_{expert}": weight for expert, weight in enumerate(self._gate, 1)}
+            self._gate = self.reader.gate(instrument, flat, empty)
+        return {f"gate_{expert}": weight for expert, weight in zip((1, 2, 3), self._gate, strict=False)}
 
     def _adopt(self, estimate: Estimate) -> None:
         self._sure = estimate.sure
@@ -164,12 +182,26 @@ class Localiser:
 
     def _use_background(self, background: np.ndarray) -> None:
         self.background = background.astype(np.float32)
-        self._flatten = Flattener(self.background, self._backend, self.rig.calibration)
+        self._flatten = Flattener(self._mend(self.background), self._backend, self.rig.calibration)
+
+    def _use_smooth_background(self, frame: Frame) -> None:
+        self._use_background(smooth_background(self._mend(frame.pixels) - self._dark) + self._dark)
+
+    def _light_up(self, frame: Frame) -> None:
+        """The beam has come on, so what was learnt without it is dropped."""
+        self._check_shape(frame.pixels, f"Frame {frame.number}")
+        self._level, self._mend, self._leftover = level(frame.pixels), Mender(frame.pixels), Leftover()
+        self._next_estimate = self._frames
+        if self.background_kind == "smooth":
+            self._use_smooth_background(frame)
+        else:
+            self._use_background(self.background)
 
     def _try_average(self, preview: Sequence[Frame]) -> Estimate | None:
         picks = np.unique(np.linspace(0, len(preview) - 1, MOST_FRAMES, dtype=int)).tolist()
-        flats = [self._backend.download(flat) for pick in picks if (flat := self._flat(preview[pick])) is not None]
-        if not (average := static_pattern(self._declared, flats, self._backend, self._network)):
+        lit = (frame for frame in map(preview.__getitem__, picks) if not is_dim(level(frame.pixels), self._level))
+        flats = [self._backend.download(flat) for frame in lit if (flat := self._flat(frame)) is not None]
+        if not (average := static_pattern(self._declared, flats, self._backend, self.reader)):
             return None
         self._use_background((self.background - self._dark) * average[0] + self._dark)
         self.background_kind = "temporal"
@@ -177,7 +209,7 @@ class Localiser:
 
     def _flat(self, frame: Frame) -> Array | None:
         self._check_shape(frame.pixels, f"Frame {frame.number}")
-        return self._flatten(frame.pixels)
+        return self._flatten(self._mend(frame.pixels))
 
     def _check_shape(self, pixels: np.ndarray, what: str) -> None:
         if pixels.shape != self._shape:

@@ -134,4 +134,7 @@ def spheres_to_try(sampling: Sampling, spots: tuple[float, float]) -> np.ndarray
     # Only small particles are made of exotic stuff, and large ones of high index would swell the table.
     highest = np.where(delay_rad < 8, INDEX_RANGE[1], light.medium_index + 0.4)
     possible = (index >= INDEX_RANGE[0]) & (index <= highest)
-    return np.column_stack([diameter_um, index])[possible]
+    # A sphere that delays the light by more, as a droplet in air does, is little but a shadow. A few stand for all.
+    dense = np.array(list(product(sizes_um, light.medium_index + np.array([0.2, 0.33, 0.5]))))
+    beyond = light.wavenumber * dense[:, 0] * (dense[:, 1] / light.medium_index - 1) > delays_rad[-1]
+    return np.vstack([np.column_stack([diameter_um, index])[possible], dense[beyond & (dense[:, 1] < INDEX_RANGE[1])]])

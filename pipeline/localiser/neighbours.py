@@ -8,6 +8,8 @@ from scipy.spatial import KDTree
 from ...optics import Sampling, Scatterers
 from .refine import Fit, Refiner
 
+SAME_FOCUS = (1.2, 0.8)  # in resolutions sideways and focal depths along the axis
+
 
 class Rivals(NamedTuple):
     better: np.ndarray

@@ -7,13 +7,14 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import expit
 
-from ...models import BATCH
-from ...optics import Array, Backpropagator, Scatterers, Tier
+from ...models import BATCH, Runtime
+from ...optics import Backpropagator, Scatterers, Tier
 from .evidence import gather_evidence
-from .neighbours import unrivalled
+from .neighbours import SAME_FOCUS, unrivalled
 from .refine import Fit
 
-Network: TypeAlias = Callable[[Array, Array, Array], np.ndarray]  # a runtime of the DSN
+# What a network sees in what a fit leaves of a frame: the particles of at least some chance, and their chances.
+Look: TypeAlias = Callable[[Fit, float], tuple[Scatterers, np.ndarray]]
 
 THRESHOLD_SNR = 4.2  # noise passes this a few dozen times in ten million voxels, and the fit removes those
 LEAST_LOG_LIKELIHOOD = 8  # about one resolved spot in e⁸ holds a particle, in a dense sample
@@ -60,9 +61,9 @@ def plain_peaks(backpropagator: Backpropagator, fit: Fit, least_size: float, lar
 
 
 def network_peaks(
-    backpropagator: Backpropagator, fit: Fit, network: Network, least_chance: float
+    backpropagator: Backpropagator, network: Runtime, fit: Fit, least_chance: float
 ) -> tuple[Scatterers, np.ndarray]:
-    """The particles that the network sees in the view, with the chance that it gives each."""
+    """The small network's `Look`."""
     backend, sampling = backpropagator.backend, backpropagator.sampling
     evidence = gather_evidence(backpropagator, fit)
     batches = (slice(start, start + BATCH) for start in range(0, len(evidence.maxima), BATCH))
@@ -72,5 +73,5 @@ def network_peaks(
     origin_um, voxel_um = sampling.voxel_frame()
     xyz_um = origin_um + (backend.download(evidence.maxima) + answers[:, 1:])[:, ::-1] * voxel_um
     (keep,) = np.nonzero(chance > least_chance)
-    keep = keep[unrivalled(sampling, xyz_um[keep], chance[keep], across=1.2, along=0.8)]
+    keep = keep[unrivalled(sampling, xyz_um[keep], chance[keep], *SAME_FOCUS)]
     return Scatterers.at(xyz_um[keep], size[keep]), chance[keep]

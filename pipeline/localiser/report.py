@@ -11,8 +11,9 @@ from ...optics import Scatterers
 from .crowding import HEAVY_DISCOUNT, snr_discount
 from .diameters import diameters_um
 from .instrument import Instrument
+from .neighbours import SAME_FOCUS, unrivalled
 from .objects import group_objects
-from .propose import Network, network_peaks
+from .propose import Look
 from .refine import Fit
 from .sizes import PAIR_SIZE, large_size, least_size
 
@@ -20,6 +21,9 @@ REPORTED = 0.5  # the least confidence that is reported
 REPORTED_SNR = 5.8  # noise alone, after the fit has made the most of it, seldom passes this
 PROPOSED_SNR = 3.3  # half of the particles this faint are proposed in some round
 REPORTED_SIZE = 1.4  # times the least size that the fit keeps
+PLAIN_SNR = 14  # of a particle among all the others; above this the network misses next to none
+SURE = 0.8
+WORTHWHILE = 0.1  # the share of the noise that must go with the sure particles
 ERROR_ALLOWANCE = 1.5  # neighbours share light, which a particle's own block of the fit does not know
 WANDER = 0.31  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
 
@@ -63,14 +67,29 @@ def judge(instrument: Instrument, fit: Fit) -> Findings:
     )
 
 
-def judge_network(instrument: Instrument, empty: Fit, network: Network) -> Findings:
+def judge_network(instrument: Instrument, empty: Fit, look: Look) -> Findings:
     """The network's answer, with no fit."""
-    parts, chance = network_peaks(instrument.backpropagator, empty, network, REPORTED)
+    parts, chance = _look_twice(instrument, empty, look)
     error_um = instrument.refiner.uncertainty(empty, parts)[1]
     # The network places a particle to about a tenth of a voxel, however clear it is.
     error_um = np.hypot(error_um, 0.1 * instrument.sampling.voxel_frame()[1])
     unknown = np.full(len(parts), np.nan)
     return _as_objects(instrument, parts, unknown, error_um, chance, unknown)
+
+
+def _look_twice(instrument: Instrument, empty: Fit, look: Look) -> tuple[Scatterers, np.ndarray]:
+    """Where particles hide each other, the network looks again, at the frame less those that it was sure of."""
+    first, chance = look(empty, REPORTED)
+    if empty.information > PLAIN_SNR**2:
+        return first, chance
+    sure, odds = first[chance > SURE], chance[chance > SURE]
+    rest = instrument.refiner.evaluate(empty.hologram, Scatterers.at(sure.xyz_um, odds))
+    if rest.noise.level > (1 - WORTHWHILE) * empty.noise.level:
+        return first, chance
+    second, later = look(rest, REPORTED)
+    both, chance = sure + second, np.concatenate([odds, later])
+    distinct = unrivalled(instrument.sampling, both.xyz_um, np.concatenate([odds + 1, later]), *SAME_FOCUS)
+    return both[distinct], chance[distinct]
 
 
 def _as_objects(

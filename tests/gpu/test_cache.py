@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 from holoflow.cli.app import app
-from holoflow.models import SHIPPED, load_weights, save_weights, start_tensorrt
+from holoflow.models import SHIPPED, load_weights, pack_weights, start_tensorrt
 from holoflow.models.cache import cached
 from holoflow.models.export import export_onnx
 from holoflow.models.tensorrt_library import installed_tensorrt
@@ -43,7 +43,7 @@ def test_other_weights_get_another_engine(fake_gpu, trt, tmp_path, monkeypatch):
     start_tensorrt(fake_gpu)
     network = load_weights()
     network.head.weight.data *= -1
-    save_weights(network, tmp_path / "other.safetensors", {})
+    (tmp_path / "other.safetensors").write_bytes(pack_weights(network, {}))
     monkeypatch.setattr("holoflow.models.tensorrt_runtime.export_onnx", export_onnx)
     start_tensorrt(fake_gpu, tmp_path / "other.safetensors")
     assert len(set(trt.builds)) == 2

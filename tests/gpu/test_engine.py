@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from holoflow.models import BATCH, BLOCK, DSN, TorchRuntime, save_weights
+from holoflow.models import BATCH, BLOCK, DSN, Design, TorchRuntime, pack_weights
 from holoflow.models.export import export_onnx
 from holoflow.models.tensorrt_library import TensorRT
 from holoflow.optics import CPU
@@ -44,10 +44,10 @@ def test_the_graph_gives_pytorchs_answers(graph):
 
 def test_the_graph_holds_the_gate_and_the_blending(tmp_path):
     """With experts that differ widely, and a gate that turns from one to another with the hologram's sign."""
-    random, network = np.random.default_rng(4), DSN()
+    random, network = np.random.default_rng(4), DSN(Design())
     for name, parameter in network.named_parameters():
         parameter.data.numpy()[:] = random.normal(0, 0.3 if name.startswith("gate") else 0.1, parameter.shape)
-    save_weights(network, weights := tmp_path / "random.safetensors", {})
+    (weights := tmp_path / "random.safetensors").write_bytes(pack_weights(network, {}))
     holograms = [np.full((20, 30), level, np.float32) for level in (-2, 2)]
     (first, dark), (second, bright) = errors(export_onnx(weights), TorchRuntime(CPU, weights), holograms)
     assert max(first, second) < 0.01

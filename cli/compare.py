@@ -1,0 +1,36 @@
+"""`holoflow study dsn`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .evaluate import Frames
+from .options import Device
+
+
+def compare_networks(
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the weights, tables and figures.")],
+    recipe: Annotated[str, Argument(help="A .toml file, compare-small or compare-published.")] = "compare-small",
+    steps: Annotated[int | None, Option(min=1, help="In place of the recipe's.")] = None,
+    frames: Frames = 3,
+    workers: Annotated[int | None, Option(min=1, max=5, help="Networks to train at once.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Train experts, generalists and DSNs alike, and score each. Run a stopped command again to resume it."""
+    from ..pipeline.batch.workers import open_workers
+    from ..training.comparison import compare
+    from ..training.recipe import Recipe
+    from ..training.report import write_report
+    from ..training.workspace import workspace
+
+    base, results = Recipe.named(recipe).varied(steps=steps), []
+    with (
+        workspace(output, {"recipe": base.model_dump(), "frames": frames}),
+        open_workers(workers, None, device, print) as helpers,
+    ):
+        for name, tables in compare(base, output / "networks", frames, device, helpers):
+            print(f"Trained and scored: {name}", flush=True)
+            results.append(tables)
+        print(write_report(output, results).to_string(float_format="{:.3f}".format))
+    print(f"Wrote the tables and figures to {output}")

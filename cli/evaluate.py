@@ -1,0 +1,70 @@
+"""`holoflow evaluate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..rig import HoloflowError
+from .options import Device
+
+Frames = Annotated[int, Option(min=1, max=100, help="Simulated frames for each condition.")]
+
+
+def evaluate(
+    found: Annotated[Path | None, Argument(metavar="[FOUND]", help="A table to score against --truth.")] = None,
+    truth: Annotated[Path | None, Option(help="A table with x_um, y_um, z_um and perhaps frame.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="The folder for the tables and figures.")] = None,
+    weights: Annotated[list[Path] | None, Option(help="In place of the shipped ones. Repeatable.")] = None,
+    frames: Frames = 2,
+    unseen: Annotated[bool, Option(help="Try the paper's unseen conditions too.")] = True,
+    device: Device = "auto",
+) -> None:
+    """Score networks on simulated samples, or score any table of particles against the truth."""
+    if found and truth and not weights:
+        _score_table(found, truth, output)
+    elif output and not (found or truth):
+        _score_networks(weights or [], output, frames, unseen, device)
+    else:
+        raise HoloflowError("Give either a table and --truth, or -o FOLDER and perhaps --weights")
+
+
+def _score_table(found: Path, truth: Path, output: Path | None) -> None:
+    from ..optics import Score
+    from ..training.scores import COUNTS, by_depth, score_table
+
+    layers = by_depth(score_table(found, truth))
+    total = Score(*(int(layers[name].to_numpy().sum()) for name in COUNTS))
+    if output:
+        from ..training.report import curves, write_figure, write_table
+        from ..training.workspace import workspace
+
+        with workspace(output, {"layers": layers.to_csv()}):
+            write_table(output / "depth.csv", layers)
+            if len(layers):
+                named = layers.assign(title="By depth", table=found.name)
+                write_figure(output / "depth.png", curves(named, "z_um", "jaccard", "title", ["table"]))
+    print(layers.to_string(index=False, formatters={"jaccard": "{:.4f}".format}) if len(layers) else "No particles")
+    print(f"Jaccard {total.jaccard:.4f}: {total.hits} hits, {total.false} false, {total.missed} missed")
+
+
+def _score_networks(weights: list[Path], output: Path, frames: int, unseen: bool, device: str) -> None:
+    from rich.progress import track
+
+    from ..models import SHIPPED, weights_sha256
+    from ..training.embedding import embed_patches
+    from ..training.evaluation import PLAIN, TRAINED, evaluate, trials
+    from ..training.report import write_embedding, write_report
+    from ..training.workspace import workspace
+
+    networks = {f"network {path}": path for path in weights} or {"shipped": SHIPPED}
+    digests = {name: weights_sha256(path) for name, path in networks.items()}
+    with workspace(output, {"networks": digests, "frames": frames, "unseen": unseen}):
+        results = [
+            evaluate(trial, name, path, device)
+            for trial in track(trials(frames, unseen), "Evaluating", transient=True)
+            for name, path in (networks | ({PLAIN: None} if trial.series == TRAINED else {})).items()
+        ]
+        print(write_report(output, results).to_string(float_format="{:.3f}".format))
+        write_embedding(output, embed_patches(trials(frames, unseen=False)))
+    print(f"Wrote the tables and figures to {output}")

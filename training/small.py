@@ -1,0 +1,101 @@
+"""What the small network learns from: the maxima of a volume, as the localiser would show them to it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..models import DSN
+from ..optics import CPU, Scatterers, match
+from ..pipeline.localiser import Instrument, gather_evidence
+from ..pipeline.localiser.evidence import Evidence
+from ..pipeline.localiser.fit import fit_frame, forget
+from ..pipeline.localiser.refine import Fit
+from ..pipeline.localiser.report import PLAIN_SNR
+from .recipe import Recipe
+from .scenes import Scene
+
+HIT_VOXELS = (1.8,) * 3  # about as far as the fit can pull a proposal in
+KEPT_MAXIMA, MAXIMA_PER_STEP = 1536, 192
+GATE_CROP = 48  # the gate averages over its picture, so a corner teaches it as well as the whole
+POSITION_WEIGHT = 0.5
+GUIDING_SNR = (15, 5)  # of a particle among the others, where the first expert and the last are to be at home
+
+
+@dataclass(frozen=True)
+class Maxima:
+    blocks: np.ndarray
+    context: np.ndarray
+    hologram: np.ndarray
+    real: np.ndarray  # (n,) whether the maximum is a particle
+    offsets: np.ndarray  # (n, 3) from the maximum to that particle, in voxels
+    snr: float
+
+    @classmethod
+    def of(cls, scene: Scene, recipe: Recipe, rng: np.random.Generator) -> Self:
+        instrument = Instrument(scene.rig, scene.flat.shape, CPU)
+        fit = instrument.refiner.evaluate(instrument.hologram(scene.flat))
+        if fit.information < PLAIN_SNR**2 and rng.random() < recipe.data.residuals:
+            fit = (_less_the_sure if rng.random() < 0.4 else _less_a_rough_fit)(instrument, fit, scene, rng)
+        evidence = gather_evidence(instrument.backpropagator, fit)
+        owed = _voxels(instrument, scene.truth_um)
+        owed = np.delete(owed, match(_voxels(instrument, fit.particles.xyz_um), owed, HIT_VOXELS)[1], axis=0)
+        real, offsets = _answers(evidence, owed)
+        kept = rng.permutation(len(real))[:KEPT_MAXIMA]
+        blocks, hologram = evidence.blocks(np, kept).astype(np.float16), evidence.hologram[:GATE_CROP, :GATE_CROP]
+        return cls(blocks, evidence.context[kept], hologram.copy(), real[kept], offsets[kept], fit.information**0.5)
+
+    def loss(self, network: DSN, rng: np.random.Generator, guidance: float, device: str) -> Tensor:
+        count = MAXIMA_PER_STEP if network.training else KEPT_MAXIMA
+        some = rng.permutation(len(self.real))[:count]
+        blocks, context, real, offsets = (
+            torch.from_numpy(array[some]).to(device).float()
+            for array in (self.blocks, self.context, self.real, self.offsets)
+        )
+        # The optics are the same under the eight symmetries of a square.
+        mirrored = [axis for axis in (-1, -2) if rng.random() < 0.5]
+        blocks = blocks.flip(mirrored)
+        offsets[:, mirrored] *= -1
+        if rng.random() < 0.5:
+            blocks, offsets = blocks.mT.contiguous(), offsets[:, [0, 2, 1]]
+        hologram = torch.from_numpy(self.hologram).to(device)
+        answers = network(blocks, context, hologram).float()
+        detection = functional.binary_cross_entropy_with_logits(answers[:, 0], real, reduction="sum")
+        position = (functional.smooth_l1_loss(answers[:, 1:], offsets, reduction="none", beta=0.2).T * real).sum()
+        loss = (detection + POSITION_WEIGHT * position) / max(len(some), MAXIMA_PER_STEP)
+        return loss + guidance * self._gate_loss(network.gate(hologram)) if guidance else loss
+
+    def _gate_loss(self, shares: Tensor) -> Tensor:
+        place = np.interp(-np.log(self.snr), -np.log(GUIDING_SNR), (0, len(shares) - 1))
+        wanted = shares.new_tensor((1 - abs(np.arange(len(shares)) - place)).clip(0, None))
+        return -(wanted * (shares + 1e-6).log()).sum()
+
+
+def _less_the_sure(instrument: Instrument, empty: Fit, scene: Scene, rng: np.random.Generator) -> Fit:
+    """As before a second look: the highest maxima are taken out, and a few of them are false."""
+    evidence = gather_evidence(instrument.backpropagator, empty)
+    real, offsets = _answers(evidence, _voxels(instrument, scene.truth_um))
+    high = evidence.height + rng.normal(0, 0.2, len(real)) > rng.uniform(2, 3.2)
+    sure = high & (rng.random(len(real)) < real + 0.1)
+    voxels = (evidence.maxima + offsets + rng.normal(0, 0.12, offsets.shape))[sure]
+    origin_um, voxel_um = instrument.sampling.voxel_frame()
+    return instrument.refiner.evaluate(empty.hologram, Scatterers.at(origin_um + voxels[:, ::-1] * voxel_um, 0.95))
+
+
+def _less_a_rough_fit(instrument: Instrument, empty: Fit, _: Scene, rng: np.random.Generator) -> Fit:
+    return forget(instrument, fit_frame(instrument, empty, rounds=int(rng.integers(1, 5))), rng)
+
+
+def _voxels(instrument: Instrument, xyz_um: np.ndarray) -> np.ndarray:
+    origin_um, voxel_um = instrument.sampling.voxel_frame()
+    return ((xyz_um - origin_um) / voxel_um)[:, ::-1]
+
+
+def _answers(evidence: Evidence, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    maximum, particle = match(evidence.maxima, voxels, HIT_VOXELS)
+    real, offsets = np.zeros(len(evidence.maxima), np.float32), np.zeros(evidence.maxima.shape, np.float32)
+    real[maximum], offsets[maximum] = 1, voxels[particle] - evidence.maxima[maximum]
+    return real, offsets
