@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from .options import Background, Device, Input, InputRig
+from .options import Background, Device, Input, InputRig, Scheduler, Workers
 
 
 def locate(
@@ -16,21 +16,23 @@ def locate(
     no_fit: Annotated[bool, Option("--no-fit", help="Give the network's proposals alone.")] = False,
     device: Device = "auto",
     fill: Annotated[bool, Option("--fill", help="Keep a recording's particles, and add the skipped frames'.")] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Find and track the particles in frames taken earlier."""
+    """Find and track the particles in frames taken earlier. If it is stopped, the same command resumes it."""
     from ..acquisition.film import open_inputs
-    from ..pipeline import filling
-    from ..pipeline.localising import localise_film
-    from ..recording import SUFFIXES, new_file, require_new, write_csv, write_recording
-    from ..rig import Detections
-    from .terminal import Terminal
+    from ..pipeline.batch import open_workers
+    from ..pipeline.batch.locating import Job, locate_to_file
+    from ..recording import SUFFIXES, require_new
+    from .terminal import Terminal, resumable, say
 
     require_new(output, [".csv", *SUFFIXES])
-    with open_inputs(source, rig, background) as inputs, Terminal(len(inputs.film)) as terminal:
-        records = map(terminal.show, (filling.fill if fill else localise_film)(inputs, not no_fit, device))
-        if output.suffix.lower() in SUFFIXES:
-            with new_file(output) as draft:
-                write_recording(draft, inputs.rig, records, inputs.metadata)
-        else:
-            write_csv(output, (record for record in records if isinstance(record, Detections)))
+    with (
+        resumable(),
+        open_inputs(source, rig, background) as inputs,
+        open_workers(workers, scheduler, device, say) as helpers,
+        Terminal(len(inputs.film)) as terminal,
+    ):
+        job = Job(source=source.absolute(), rig=inputs.rig, fit=not no_fit, device=device, fill=fill)
+        locate_to_file(job, inputs, output, helpers, terminal.show, say)
     print(f"{terminal.summary}, and wrote {output}")

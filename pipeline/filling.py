@@ -3,16 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..acquisition.film import Inputs
-from ..rig import ERROR, POSITION, VELOCITY, Detections, Frame, HoloflowError, Record, has_picture, vectors
+import numpy as np
+
+from ..acquisition.film import Film
+from ..recording import Recording
+from ..rig import ERROR, POSITION, VELOCITY, Detections, Frame, HoloflowError, Record, vectors
 from .flow import Tracker
-from .localising import Scene, localise
 
 
-def fill(inputs: Inputs, fit: bool, device: str) -> Iterator[Record]:
-    """The tracks are linked afresh, since the new frames join what the gaps had cut."""
+def skipped_positions(film: Film) -> list[int]:
+    return np.flatnonzero(~np.isin(film.numbers, _recording(film).detections.numbers)).tolist()
+
+
+def fill(film: Film, fresh: Iterator[list[Record]]) -> Iterator[Record]:
+    """`fresh` has the records of each skipped frame. Tracks are linked afresh, since those join what gaps had cut."""
     tracker = Tracker()
-    for record in _completed(inputs, fit, device):
+    for record in _completed(film, fresh):
         if isinstance(record, Detections):
             rows, time = record.particles.copy(), record.frame if record.time_s is None else record.time_s
             rows["particle"], velocity = tracker.update(time, vectors(rows, POSITION), vectors(rows, ERROR))
@@ -22,20 +28,19 @@ def fill(inputs: Inputs, fit: bool, device: str) -> Iterator[Record]:
         yield record
 
 
-def _completed(inputs: Inputs, fit: bool, device: str) -> Iterator[Record]:
-    if not (run := inputs.film.recording):
-        raise HoloflowError("--fill needs a recording, since nothing else has particles to keep")
-    localised = set(run.detections.numbers.tolist())
-    skipped = (inputs.film[at] for at, number in enumerate(inputs.film.numbers) if number not in localised)
-    fresh = localise(skipped, lambda shot: Scene.in_film(inputs, shot), fit, device)
+def _completed(film: Film, fresh: Iterator[list[Record]]) -> Iterator[Record]:
+    run, skipped = _recording(film), set(skipped_positions(film))
     yield from run.setups
-    for position in range(len(inputs.film)):
-        for record in inputs.film.records(position):
-            if not (isinstance(record, Frame) and has_picture(record)) or record.number in localised:
-                yield record
-                yield from run.detections.span(record.number, record.number) if isinstance(record, Frame) else ()
-                continue
-            for each in fresh:
-                yield each
-                if isinstance(each, Detections):
-                    break
+    for position in range(len(film)):
+        if position in skipped:
+            yield from next(fresh)
+            continue
+        for record in film.records(position):
+            yield record
+            yield from run.detections.span(record.number, record.number) if isinstance(record, Frame) else ()
+
+
+def _recording(film: Film) -> Recording:
+    if not film.recording:
+        raise HoloflowError("--fill needs a recording, since nothing else has particles to keep")
+    return film.recording

@@ -3,11 +3,14 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..rig import Frame, Record, Rig, Setup, Shot, has_picture
+from .known import Known
 
 if TYPE_CHECKING:
     from ..acquisition.film import Inputs
@@ -20,41 +23,66 @@ class Scene:
     rig: Rig
     preview: Sequence[Frame]
     background: np.ndarray | None
+    known: Known | None = None
 
     @classmethod
     def in_film(cls, inputs: "Inputs", shot: Shot) -> "Scene":
         return cls(inputs.rig, inputs.film.of_epoch(shot.epoch), inputs.background_of(shot.epoch))
 
 
+def weights_sha256(rig: Rig) -> str:
+    from ..models import weights_of  # here, so that stages that only pass records on never load PyTorch
+
+    return hashlib.sha256(weights_of(rig).read_bytes()).hexdigest()
+
+
+class Localising:
+    """Each epoch gets a new localiser, whose tracks are numbered on from those of the last."""
+
+    def __init__(self, scene_of: Callable[[Shot], Scene], fit: bool, device: str, first_track: int = 0) -> None:
+        from .localiser import Localiser
+
+        self._scene_of, self._fit = scene_of, fit
+        self._start = partial(Localiser, fit=fit, device=device)
+        self._localiser: Localiser | None = None
+        self._epoch, self._told, self._weights_sha256 = 0, None, ""
+        self._first_track = self._next_track = first_track
+
+    @property
+    def is_sure(self) -> bool:
+        return bool(self._localiser and self._localiser.is_sure)
+
+    def repeat_setup(self) -> None:
+        """Lead the next frame with a setup, though nothing has changed."""
+        self._told = None
+
+    def __call__(self, record: Record) -> list[Record]:
+        """A frame is followed by its detections, and led by a setup whenever that changes. All else passes through."""
+        if not (isinstance(record, Frame) and has_picture(record)):
+            return [record]
+        shot = Shot.of(record)
+        if self._localiser is None or shot.epoch != self._epoch:
+            scene = self._scene_of(shot)
+            self._localiser = self._start(scene.rig, scene.preview, scene.background, known=scene.known)
+            self._epoch, self._told, self._first_track = shot.epoch, None, self._next_track
+            self._weights_sha256 = weights_sha256(scene.rig)
+        localiser = self._localiser
+        found = localiser(shot)
+        found.particles["particle"] += self._first_track
+        self._next_track = max(self._next_track, int(found.particles["particle"].max(initial=-1)) + 1)
+        if self._told == (state := (localiser.rig, localiser.background_kind, list(localiser.notes))):
+            return [shot, found]
+        rig, kind, notes = self._told = state
+        background, device = localiser.background.copy(), localiser.device
+        setup = Setup(shot.number, rig, background, kind, self._fit, device, notes, shot.epoch, self._weights_sha256)
+        return [setup, shot, found]
+
+
 def localise(
     records: Iterable[Record], scene_of: Callable[[Shot], Scene], fit: bool, device: str, first_track: int = 0
 ) -> Iterator[Record]:
-    """The records, with each frame followed by its detections, and led by a setup whenever that changes.
-
-    Each epoch gets a new localiser, whose tracks are numbered on from those of the last.
-    """
-    from ..models import SHIPPED  # here, so that stages that only pass records on never load PyTorch
-    from .localiser import Localiser
-
-    weights_sha256 = hashlib.sha256(SHIPPED.read_bytes()).hexdigest()
-    localiser, epoch, told, next_track = None, None, None, first_track
-    for record in records:
-        if not (isinstance(record, Frame) and has_picture(record)):
-            yield record
-            continue
-        shot = Shot.of(record)
-        if localiser is None or shot.epoch != epoch:
-            scene, epoch, told, first_track = scene_of(shot), shot.epoch, None, next_track
-            localiser = Localiser(scene.rig, scene.preview, scene.background, fit, device)
-        found = localiser(shot)
-        found.particles["particle"] += first_track
-        next_track = max(next_track, int(found.particles["particle"].max(initial=-1)) + 1)
-        if told != (state := (localiser.rig, localiser.background_kind, list(localiser.notes))):
-            rig, kind, notes = told = state
-            background = localiser.background.copy()
-            yield Setup(shot.number, rig, background, kind, fit, localiser.device, notes, shot.epoch, weights_sha256)
-        yield shot
-        yield found
+    """The records, as `Localising` completes them."""
+    yield from chain.from_iterable(map(Localising(scene_of, fit, device, first_track), records))
 
 
 def localise_film(inputs: "Inputs", fit: bool, device: str) -> Iterator[Record]:

@@ -48,8 +48,9 @@ class DataSet:
         camera = rig.camera.model_copy(update={"frame_rate_hz": rate_hz})
         changes = {"particle": conditions.particle(rig), "camera": camera, "simulation": scene}
         changed = rig.model_copy(update=changes | {"calibration": _simulated_part(rig, scene, conditions)})
-        rig = Rig.from_toml(changed.to_toml(), origin="Cannot simulate that")  # which checks every value
+        rig = Rig.from_tables(changed.model_dump(), origin="Cannot simulate that")  # which checks every value
         check_size(rig, (scene.rows, scene.columns))
+        scatter(rig, _simulator(rig.to_toml()), conditions, np.random.default_rng(0))  # refuses beads that cannot fit
         return cls(rig, scene, conditions, frames, flow)
 
     @property

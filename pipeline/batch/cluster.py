@@ -1,5 +1,6 @@
 """The workers of a Dask cluster that is already running. Dask itself gives a lost worker's task to another."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -58,9 +59,14 @@ class _Cluster:
 def join_cluster(address: str, tell: Callable[[str], None]) -> Iterator[Workers]:
     try:
         import dask.config
-        from distributed import Client
+        from distributed import Client, Security, rpc
     except ImportError:
         raise HoloflowError('--scheduler needs Dask: pip install "holoflow[cluster]", or use --workers') from None
+
+    async def greet() -> None:
+        """A client would wait for ever on a port that accepts the connection and then says nothing."""
+        async with rpc(address, connection_args=Security().get_connection_args("client")) as scheduler:
+            await scheduler.ncores()
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs a traceback for each error that it raises
     with ExitStack() as opened:
@@ -69,7 +75,8 @@ def join_cluster(address: str, tell: Callable[[str], None]) -> Iterator[Workers]
         try:
             if not address.strip():  # Dask would start a cluster of its own
                 raise ValueError("no address")
-            client = opened.enter_context(Client(address, timeout=CONNECT_S, set_as_default=False))
+            asyncio.run(asyncio.wait_for(greet(), CONNECT_S))
+            client = opened.enter_context(Client(address, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             cause = "it does not answer" if isinstance(error, OSError) else str(error).partition("\n")[0]
             raise HoloflowError(f"Cannot use the Dask scheduler at {address!r}: {cause}") from None
