@@ -1,8 +1,7 @@
 """The localiser against the multiple-scattering simulator, on the published rig.
 
 python benchmarks/accuracy.py            by density, and on samples that the rig file does not describe
-python benchmarks/accuracy.py network    the network alone, against plain peaks of the same volume
-    python benchmarks/accuracy.py flows      tracks through each simulated flow
+python benchmarks/accuracy.py flows      tracks through each simulated flow
 """
 
 import sys
@@ -12,10 +11,9 @@ import numpy as np
 from samples import PUBLISHED, Shot, follow, shoot, vary
 
 from holoflow.acquisition.simulated import SimulatedCamera
-from holoflow.optics import CPU, Score, match, score
+from holoflow.optics import match
 from holoflow.pipeline.flow.products import FlowAnalysis, view_um
-from holoflow.pipeline.localiser import Instrument, Localiser, gather_evidence
-from holoflow.pipeline.localiser.neighbours import unrivalled
+from holoflow.pipeline.localiser import Localiser
 from holoflow.rig import ERROR, POSITION, Rig, Simulation, vectors
 
 SHAPE = (1024, 1024)
@@ -54,30 +52,6 @@ def conditions() -> None:
             report(f"{key.split('_')[0]} {value}", unknown, shoot(vary(PUBLISHED, **{key: value}), SHAPE, 1000))
 
 
-def plain_peaks(shots: list[Shot]) -> float:
-    """The best Jaccard index over all thresholds, on the volume's height or on its signal-to-noise ratio."""
-    instrument, scores = Instrument(PUBLISHED, SHAPE, CPU), {}
-    origin_um, voxel_um = instrument.sampling.voxel_frame()
-    for shot in shots:
-        empty = instrument.refiner.evaluate(instrument.hologram(shot.frame.pixels))
-        evidence = gather_evidence(instrument.backpropagator, empty)
-        xyz_um = origin_um + evidence.maxima[:, ::-1] * voxel_um
-        for kind, merit in enumerate((evidence.height, evidence.size * np.sqrt(evidence.information))):
-            alone = unrivalled(instrument.sampling, xyz_um, merit, across=1.6, along=1.3)
-            for bar in np.geomspace(1, 12, 100):
-                hits = score(xyz_um[alone & (merit > bar)], shot.truth_um)
-                scores[kind, bar] = scores.get((kind, bar), Score()) + hits
-    return max(each.jaccard for each in scores.values())
-
-
-def network() -> None:
-    for beads in (250, 500, 1000, 2000):
-        shots = [shoot(PUBLISHED, SHAPE, beads, seed) for seed in range(3)]
-        localiser = Localiser(PUBLISHED, [shots[0].frame], fit=False)
-        alone = sum((shot.score(localiser(shot.frame)) for shot in shots), Score())
-        print(f"{beads:5} beads: network {alone.jaccard:.3f}, plain peaks {plain_peaks(shots):.3f}", flush=True)
-
-
 def flows() -> None:
     for flow in ("still", "poiseuille", "shear", "vortex"):
         simulation = Simulation(rows=SHAPE[0], columns=SHAPE[1], particles=500, flow=flow, speed_um_s=360)
@@ -99,4 +73,4 @@ def flows() -> None:
 
 
 if __name__ == "__main__":
-    {"": conditions, "network": network, "flows": flows}["".join(sys.argv[1:])]()
+    {"": conditions, "flows": flows}["".join(sys.argv[1:])]()

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from holoflow.acquisition.simulated import SimulatedCamera
-from holoflow.cli.bench import PUBLISHED_RIG
 from holoflow.optics import Score, match, score
-from holoflow.rig import POSITION, Detections, Frame, Rig, vectors
+from holoflow.rig import POSITION, PUBLISHED_RIG, Detections, Frame, Rig, vectors
 from holoflow.training import samples
 from holoflow.training.samples import Conditions, Shot
 

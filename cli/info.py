@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
-from typer import Option
+from typer import Argument, Option
 
 from ..rig.shots import printable
 from .options import RecordingPath
@@ -18,12 +18,18 @@ EVENTS_SHOWN = 30
 
 
 def info(
-    recording: RecordingPath,
+    recording: Annotated[Path, Argument(metavar="FILE", help="An .h5 recording, or .safetensors weights.")],
     all_events: Annotated[bool, Option("--all-events", help=f"List more than the last {EVENTS_SHOWN}.")] = False,
 ) -> None:
-    """Sum a recording up."""
+    """Sum a recording up, or show the card of a file of weights."""
     from ..recording import Recording
 
+    if recording.suffix.lower() == ".safetensors":
+        from ..models import read_card
+
+        for name, text in sorted(read_card(recording).items()):
+            print(printable(f"{name:16} {text}"))
+        return
     with Recording(recording) as run:
         for name, text in _facts(run):
             print(printable(f"{name:12} {text}"))
