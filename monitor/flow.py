@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
+from ..pipeline.measures import UM3_PER_UL
 from .history import History
 from .theme import ACCENT, DOUBT, INK, canvas, name_axis, pg, plot
 from .watch import Shown
 
 CELLS = 7  # along x and along y
 LAYERS = 16
-UM3_PER_UL = 1e9
 ARROW = np.array([-0.5, 0.5, 0.5, 0.2 + 0.17j, 0.5, 0.2 - 0.17j])  # three strokes, pointing along the real axis
 
 

@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from ..pipeline.measures import time_of
 from ..rig import PARTICLE, POSITION, VELOCITY, Detections, vectors
 
 KEPT_FRAMES = 100
@@ -28,7 +29,7 @@ class History:
         if found.frame <= self._number:  # a replay has gone back
             self._frames.clear()
             self._trend, self._added, self._stride = [], 0, 1
-        self._number, self._time = found.frame, found.frame if found.time_s is None else found.time_s
+        self._number, self._time = found.frame, time_of(found)
         self._frames.append(found.particles)
         if self._added % self._stride == 0:
             self._trend.append(self._present())

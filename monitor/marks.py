@@ -9,10 +9,10 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPixmap
 
 from .theme import name_axis, pg
+from .view import CROWD
 
 SHADES = 32
 REACH_PX = 14  # of a click
-CROWD = 300  # particles, beyond which their marks are drawn small
 
 
 def colour_map(colours: tuple[str, ...]) -> Any:

@@ -14,10 +14,8 @@ from PIL import Image
 from ..recording import new_file
 from ..rig import Detections, Frame, Rig, Setup
 from . import DEPTH_COLOURS
-from .view import grey_levels
+from .view import CROWD, grey_levels, stamp
 from .watch import Watch
-
-CROWD = 300  # particles, beyond which their marks are drawn small
 
 
 class Picture:
@@ -49,8 +47,7 @@ class Picture:
         ]
         self._top.set(xlim=across_um, ylim=down_um[::-1])
         self._side.set(xlim=across_um, ylim=depths_um)
-        time = "" if found.time_s is None else f", {found.time_s:.2f} s"
-        self._figure.suptitle(f"Frame {found.frame}{time}: {len(z_um)} particles", x=0.07, y=0.95, ha="left")
+        self._figure.suptitle(f"Frame {found.frame}{stamp(found)}: {len(z_um)} particles", x=0.07, y=0.95, ha="left")
         self._canvas.draw()
         for artist in drawn:
             artist.remove()

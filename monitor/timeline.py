@@ -8,6 +8,7 @@ from ..rig.commands import Pause, Play, Seek, Step
 from .health import is_replay
 from .link import Link
 from .theme import button, choice, label
+from .view import stamp
 
 SPEEDS = {"0.1 ×": 0.1, "0.25 ×": 0.25, "0.5 ×": 0.5, "1 ×": 1.0, "2 ×": 2.0, "5 ×": 5.0, "Flat out": None}
 
@@ -50,8 +51,7 @@ class Timeline(QToolBar):
             self._link.ask(Seek(self._wanted))
             self._wanted = None
         elif found:
-            time = "" if found.time_s is None else f", {found.time_s:.2f} s"
-            self.place.setText(f"Frame {found.frame} of {settings['last']}{time}")
+            self.place.setText(f"Frame {found.frame} of {settings['last']}{stamp(found)}")
             with QSignalBlocker(self.slider):
                 self.slider.setRange(settings["first"], settings["last"])
                 if not self.slider.isSliderDown():

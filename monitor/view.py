@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..rig import Rig
+from ..rig import Detections
 
+CROWD = 300  # particles, beyond which their marks are drawn small
 SAMPLES = 128  # along the shorter side; they give a frame's statistics as well as all its pixels would
 
 
-def bounds_um(rig: Rig, shape: tuple[int, ...]) -> np.ndarray:
-    """The least and most x, y and z, as (3, 2). Positions count from the centre of the first pixel."""
-    sideways = [(-0.5 * rig.pixel_um, (pixels - 0.5) * rig.pixel_um) for pixels in shape[::-1]]
-    return np.array([*sideways, (rig.sample.z_min_um, rig.sample.z_max_um)])
+def stamp(found: Detections) -> str:
+    """The frame's time, to follow its number."""
+    return "" if found.time_s is None else f", {found.time_s:.2f} s"
 
 
 def thinned(pixels: np.ndarray) -> np.ndarray:

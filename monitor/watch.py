@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ..pipeline.measures import view_um
 from ..rig import Detections, Frame, Record, Rig, Setup, has_picture
 from .health import Health
 from .history import History
-from .view import bounds_um, flat_gain
+from .view import flat_gain
 
 
 class Watch:
@@ -44,7 +45,7 @@ class Shown:
 
     def __init__(self, frame: Frame, found: Detections, rig: Rig, gain: np.ndarray) -> None:
         self.frame, self.found, self.rig, self._gain = frame, found, rig, gain
-        self.bounds_um = bounds_um(rig, frame.pixels.shape[-2:])
+        self.bounds_um = view_um(rig, frame.pixels.shape[-2:])
         self.time_unit = "frame" if found.time_s is None else "s"
 
     def flat(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from ..acquisition.film import Film
 from ..recording import Recording
 from ..rig import ERROR, POSITION, VELOCITY, Detections, Frame, HoloflowError, Record, vectors
 from .flow import Tracker
+from .measures import time_of
 
 
 def skipped_positions(film: Film) -> list[int]:
@@ -20,7 +21,7 @@ def fill(film: Film, fresh: Iterator[list[Record]]) -> Iterator[Record]:
     tracker = Tracker()
     for record in _completed(film, fresh):
         if isinstance(record, Detections):
-            rows, time = record.particles.copy(), record.frame if record.time_s is None else record.time_s
+            rows, time = record.particles.copy(), time_of(record)
             rows["particle"], velocity = tracker.update(time, vectors(rows, POSITION), vectors(rows, ERROR))
             for name, column in zip(VELOCITY, velocity.T, strict=True):
                 rows[name] = column

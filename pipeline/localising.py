@@ -11,6 +11,7 @@ import numpy as np
 
 from ..rig import Frame, Record, Rig, Setup, Shot, has_picture
 from .known import Known
+from .measures import next_track
 
 if TYPE_CHECKING:
     from ..acquisition.film import Inputs
@@ -69,7 +70,7 @@ class Localising:
         localiser = self._localiser
         found = localiser(shot)
         found.particles["particle"] += self._first_track
-        self._next_track = max(self._next_track, int(found.particles["particle"].max(initial=-1)) + 1)
+        self._next_track = next_track(found, self._next_track)
         if self._told == (state := (localiser.rig, localiser.background_kind, list(localiser.notes))):
             return [shot, found]
         rig, kind, notes = self._told = state

@@ -3,10 +3,9 @@
 from collections import deque
 from dataclasses import replace
 
-import numpy as np
-
 from ...optics import Sampling, match
 from ...rig import POSITION, Detections, Record, Setup, vectors
+from ..measures import next_track
 from .chunk import Chunk, Step
 
 OVERLAP = 16  # frames; the tracker has then learnt the flow, and its velocities have forgotten their start
@@ -53,10 +52,9 @@ class Joiner:
         elif isinstance(record, Detections):
             rows = record.particles.copy()
             rows["particle"] = [self._carried.get(own, own + self._first_track) for own in rows["particle"].tolist()]
-            self._next_track = max(self._next_track, int(np.max(rows["particle"], initial=-1)) + 1)
             record = replace(record, particles=rows, note=" ".join(filter(None, [record.note, self._note])))
             self._recent.append(record)
-            self._note = ""
+            self._note, self._next_track = "", next_track(record, self._next_track)
         return record
 
     def _tolerance_um(self) -> tuple[float, ...]:

@@ -12,6 +12,7 @@ from queue import Empty, Full, Queue
 from ...rig import Detections, Event, HoloflowError, Rate, Record, Setup, Shot, Status
 from ...rig.commands import Command, Done, Report
 from ...rig.sockets import MESSAGE_BYTES, RESEND_S, TICK_S, Client, Publisher, Server
+from ..measures import next_track
 from .plan import Run
 
 WAITING_FOR_CALLER = 64  # localised frames; more would hold the localiser up
@@ -75,7 +76,7 @@ class Relay:
         match records:
             case [*setups, Shot() as shot, Detections() as found] if self._is_replay or found.frame > self._frame:
                 self._setup = next((each for each in setups if isinstance(each, Setup)), self._setup)
-                self.next_track = max(self.next_track, int(found.particles["particle"].max(initial=-1)) + 1)
+                self.next_track = next_track(found, self.next_track)
                 self._frame, self.localised = found.frame, self.localised + 1
                 self._delay_s = None if self._is_replay or shot.utc_s is None else time.time() - shot.utc_s
                 self._rate.tick()

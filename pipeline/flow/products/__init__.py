@@ -1,6 +1,7 @@
 """What tracks say about the flow, gathered frame by frame in bounded memory."""
 
-from .analysis import FlowAnalysis, view_um
+from ...measures import view_um
+from .analysis import FlowAnalysis
 from .files import analyze
 from .report import FlowReport
 from .sums import Estimate

@@ -1,14 +1,14 @@
 """Gathers every flow product from a stream of tracked frames."""
 
-from collections.abc import Sequence
 from copy import deepcopy
 
 import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
-from ....rig import Detections, HoloflowError, Rig
-from .blocks import Blocks, time_of
+from ....rig import Detections, HoloflowError
+from ...measures import time_of
+from .blocks import Blocks
 from .census import Census
 from .channel import NOTES, fit_channel, speed_of
 from .diffusion import MeanSquaredDisplacement, bent_axes, estimator
@@ -33,12 +33,6 @@ CHANNEL_QUANTITIES = (
     "near_wall_z_um",
     "far_wall_z_um",
 )
-
-
-def view_um(rig: Rig, shape: Sequence[int]) -> np.ndarray:
-    """The least and most x, y and z that frames of `shape` (rows, columns) show."""
-    sideways = [(-0.5 * rig.pixel_um, (pixels - 0.5) * rig.pixel_um) for pixels in shape[::-1]]
-    return np.array([*sideways, (rig.sample.z_min_um, rig.sample.z_max_um)])
 
 
 class FlowAnalysis:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ....rig import ERROR, POSITION, Detections, vectors
+from ...measures import time_of
 from .sums import starts
 
 TAIL_FRAMES = 16  # how long a track's last row waits for the next block
@@ -87,10 +88,6 @@ class Blocks:
 
     def _holds(self, xyz_um: np.ndarray) -> np.ndarray:
         return ((xyz_um < self._region_um[:, 0]) | (xyz_um > self._region_um[:, 1])).sum(1) == 0
-
-
-def time_of(found: Detections) -> float:
-    return found.frame if found.time_s is None else found.time_s
 
 
 def _rows(frames: Sequence[Detections], first_ordinal: int) -> np.ndarray:

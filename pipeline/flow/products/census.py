@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ....rig import POSITION, Detections
+from ...measures import UM3_PER_UL
 from .blocks import Block
 from .sums import Estimate
 
-UM3_PER_UL = 1e9
 DEPTH_BINS = 4096
 LEAST_TRACKS = 50  # fewer leave depths empty by chance
 STRAYS = 0.01  # the share of steps at each end that may be wrong links beyond a wall

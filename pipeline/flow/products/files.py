@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from ....recording import SUFFIXES, Recording
 from ....recording.imports import TABLE_SUFFIXES, read_table
 from ....rig import POSITION, Detections, HoloflowError, vectors
-from .analysis import CELLS, EVERYWHERE, FlowAnalysis, view_um
-from .blocks import time_of
+from ...measures import time_of, view_um
+from .analysis import CELLS, EVERYWHERE, FlowAnalysis
 from .report import FlowReport
 
 LEAST_EXTENT_UM = 1e-3

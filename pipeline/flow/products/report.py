@@ -10,7 +10,7 @@ import pandas as pd
 
 from ....recording import new_file, require_new
 from ....recording.exports import write_vtk_grid
-from ....rig import HoloflowError
+from ....recording.output import writing
 from .channel import Kind
 from .sums import Estimate
 
@@ -51,10 +51,8 @@ class FlowReport:
         from .page import draw  # matplotlib is slow to import, and a live subscriber never needs it
 
         require_new(folder)
-        try:
+        with writing(folder):
             folder.mkdir()
-        except OSError as error:
-            raise HoloflowError(f"Cannot write {folder}: {error.strerror}") from None
         rows = [(name, *estimate) for name, estimate in self.summary.items()]
         tables = {"summary": pd.DataFrame(rows, columns=["quantity", "value", "standard_error"])}
         for name, table in (tables | {name: getattr(self, name) for name in TABLES}).items():
