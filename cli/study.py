@@ -1,5 +1,61 @@
 """`holoflow study`"""
 
-from typer import Typer
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option, Typer
+
+from ..rig import HoloflowError
+from .options import Device, positive
 
 study = Typer(help="Run the published studies.", no_args_is_help=True)
+
+
+@study.command()
+def diffuser(
+    output: Annotated[Path, Option("--output", "-o", help="The folder to fill. The same command resumes in it.")],
+    preset: Annotated[Literal["quick", "full"], Option(help="full has the published sizes, for a GPU.")] = "quick",
+    setup: Annotated[Path | None, Option(help="A TOML file with your glass, distances and shares.")] = None,
+    objects: Annotated[Path | None, Option(help="MNIST's images file, a folder of images or a stack.")] = None,
+    speckles: Annotated[
+        list[Path] | None, Option(help="Recorded speckles of --objects to train on; once for each region.")
+    ] = None,
+    unseen: Annotated[list[Path] | None, Option(help="As --speckles, but only to score on.")] = None,
+    series: Annotated[Path | None, Option(help="Recorded speckles of a point, as the diffuser moves.")] = None,
+    step_um: Annotated[float | None, Option(callback=positive, help="The even step of --series.")] = None,
+    shifts: Annotated[Path | None, Option(help="Or a CSV table of its shifts, with the column shift_um.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Measure how far a learned reconstruction carries over to scattering that it has not seen."""
+    if bool(series) + bool(speckles) + bool(setup) > 1 or (series and objects):
+        raise HoloflowError("Give one job at a time: a --series, --speckles with their --objects, or a --setup")
+    if bool(step_um) + bool(shifts) != bool(series):
+        raise HoloflowError("A --series goes with either --step-um or --shifts")
+    if (speckles and not objects) or (unseen and not speckles):
+        raise HoloflowError("Recorded pairs need both --speckles and --objects")
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import track
+
+    from ..training import diffuser as studies
+
+    console, sizes = Console(stderr=True), studies.PRESETS[preset]
+
+    def watch(steps: Iterable[Any], description: str, total: int) -> Iterable[Any]:
+        return track(steps, escape(description), total, console=console)
+
+    if series:
+        curve = studies.measure_curve(series, studies.read_shifts_um(shifts) if shifts else step_um or 0)
+        summaries = studies.report_curve(output, curve)
+        if curve.caution:
+            console.print(curve.caution, soft_wrap=True)
+    elif speckles and objects:
+        summaries = studies.study_pairs(output, sizes.learning, objects, speckles, unseen or [], device, watch)
+    else:
+        chosen = studies.Setup.load(setup) if setup else studies.Setup()
+        summaries = studies.run_study(output, sizes, chosen, objects, device, watch)
+    for name, table in summaries.items():
+        print(f"\n{name}.csv\n{table.round(3).to_string(index=False)}")
+    print(f"\nThe tables and figures are in {output}")
