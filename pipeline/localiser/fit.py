@@ -49,6 +49,9 @@ def fit_frame(
         complete = added <= FEW_ADDED * in_view and fit.information > CLEAR_SNR**2
         if complete or fit.noise.level > (1 - LEAST_GAIN) * before.noise.level:
             break
+    if instrument.sampling.z_min_um < 0 < instrument.sampling.z_max_um:
+        # A particle whose twin has just been pruned has yet to take up its light.
+        fit, _ = _improve(instrument, fit, Scatterers.none(), 2 * STEPS)
     return fit
 
 

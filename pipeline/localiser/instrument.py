@@ -15,7 +15,7 @@ KEPT_POWER = 0.97  # of what the particle scatters into the pupil; a large one l
 LEAST_POWER = 0.6  # the same, where the band must be narrowed to fit the limits: most of the forward lobe
 LEAST_SPOTS = 12  # resolutions across the view
 NARROWEST_BAND = 0.2  # of the rig's, for a particle that is not known yet
-MOST_PLANES = 1000
+EASY_PLANES, MOST_PLANES = 250, 1000
 MOST_VOXELS = 500_000_000  # the network's volume takes 8 bytes for each
 
 
@@ -68,11 +68,17 @@ def _sampling_for(
     lit_k, needed_k = k[np.searchsorted(power, np.array([KEPT_POWER, least_power]) * power[-1])].tolist()
     least_k = LEAST_SPOTS * math.pi / (min(shape) * rig.pixel_um)
     sampling, narrowest_k = Sampling.of(rig, shape, max(1.1 * lit_k, least_k)), max(needed_k, least_k)
-    while excess := _excess(sampling):
-        if sampling.band_k <= narrowest_k:
-            raise HoloflowError(excess)
+    while sampling.band_k > narrowest_k and (_excess(sampling) or _is_mostly_padding(sampling)):
         sampling = Sampling.of(rig, shape, max(0.95 * sampling.band_k, narrowest_k))
+    if excess := _excess(sampling):
+        raise HoloflowError(excess)
     return sampling
+
+
+def _is_mostly_padding(sampling: Sampling) -> bool:
+    """Whether the steepest light from the deep end misses the view by far, and would take most of the time."""
+    deepest_um = max(abs(sampling.z_min_um), abs(sampling.z_max_um))
+    return deepest_um > EASY_PLANES * sampling.plane_step_um and sampling.slope * deepest_um > 2 * max(sampling.view_um)
 
 
 def _excess(sampling: Sampling) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from ...rig import Frame
 
 DIM = 0.5  # of another frame's level; a lamp flickers by less, so the beam was off or on its way up
+UNLIT = 0.1
 MOST_DARK_FRAMES = 32
 STUCK_STEPS, STUCK_LEVELS = 8, 0.5  # how far a stuck pixel stands out: in usual steps between pixels, and in levels
 MOST_STUCK = 0.03  # of the pixels; more are noise
@@ -22,6 +23,10 @@ def level(pixels: np.ndarray) -> float:
 
 def is_dim(own_level: float, usual_level: float) -> bool:
     return own_level < DIM * usual_level > 0
+
+
+def is_unlit(own_level: float, usual_level: float) -> bool:
+    return own_level < UNLIT * usual_level > 0
 
 
 def first_lit(frames: Sequence[Frame]) -> Frame:

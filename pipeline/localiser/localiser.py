@@ -18,7 +18,7 @@ from .crowding import Witness, is_crowded
 from .fit import fit_frame
 from .following import Follower
 from .instrument import Instrument, check_size
-from .lighting import Mender, first_lit, is_dim, level
+from .lighting import Mender, first_lit, is_dim, is_unlit, level
 from .readers import open_reader
 from .refine import Fit
 from .report import Findings, judge, judge_network
@@ -139,6 +139,8 @@ class Localiser:
         confidence = found.confidence * sampling.in_view(found.xyz_um)
         rows["confidence"] = confidence = self._witness.testify(rows["particle"], confidence, empty.residual, crowded)
         reported = trust.worth_reporting(sampling, found, confidence)
+        if is_unlit(level(frame.pixels), self._level) and trust.explained_share(empty, fit) < 0.5 and self._fit:
+            reported[:] = False  # the sensor's own noise is too skewed to be judged as fringes are
         detections = Detections(
             frame.number,
             frame.time_s,

@@ -17,6 +17,7 @@ from .refine import Fit
 from .trust import explained_share
 
 WINDOW_SPOTS = 260  # a window this many resolutions across holds particles enough, and bounds the time taken
+WINDOW_FRESNEL = 12  # but far behind a particle, as without a lens, it must be wider to hold enough rings
 PASSES = 6
 SETTLED = 0.05  # a pass that changes the model particle's spectrum by less is the last
 LEAST_ABERRATION_RAD = 0.6
@@ -95,7 +96,9 @@ def _converge(rig: Rig, flat: Array, backend: Backend, mean: MeanParticle) -> Es
 
 def busiest_windows(rig: Rig, flat: Array) -> list[Array]:
     """Parts that cover the frame, the busiest first."""
-    side = round(WINDOW_SPOTS * Sampling.of(rig, flat.shape).resolution_um / rig.pixel_um)
+    sampling, deepest_um = Sampling.of(rig, flat.shape), max(abs(rig.sample.z_min_um), abs(rig.sample.z_max_um))
+    fresnel_um = math.sqrt(2 * math.pi / sampling.light.wavenumber * deepest_um)
+    side = round(max(WINDOW_SPOTS * sampling.resolution_um, WINDOW_FRESNEL * fresnel_um) / rig.pixel_um)
     starts = (np.linspace(0, max(n - side, 0), math.ceil(n / side), dtype=int) for n in flat.shape)
     return sorted((flat[y : y + side, x : x + side] for y, x in product(*starts)), key=lambda part: -float(part.var()))
 
