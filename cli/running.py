@@ -2,12 +2,12 @@
 
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ..monitor import has_display
 from ..pipeline.stages import Plan, Supervisor
 from ..recording import SUFFIXES, Recording, require_new, room_bytes
-from ..rig import Record, Status
+from ..rig import HoloflowError, Record, Status
 from .flow_summary import FlowSummary
 from .terminal import Terminal
 
@@ -24,6 +24,7 @@ def run(plan: Plan, total: int | None, observe: Callable[[Record], None] = lambd
         plan = plan.model_copy(update={"monitor": False})
 
     with (
+        _no_trace_of_a_failed_replay(plan),
         FlowSummary() as flow,
         Supervisor(plan) as supervisor,
         _stop_on_signal(supervisor),
@@ -43,6 +44,22 @@ def run(plan: Plan, total: int | None, observe: Callable[[Record], None] = lambd
     elif plan.output:
         print("No frame was recorded, so no file was made")
     return plan.monitor and not supervisor.monitor_failed
+
+
+@contextmanager
+def _no_trace_of_a_failed_replay(plan: Plan) -> Iterator[None]:
+    """Without particles, its file holds only copies of frames, and would be in the way of the next try."""
+    try:
+        yield
+    except HoloflowError:
+        if plan.replay and plan.output:
+            with suppress(HoloflowError, OSError):
+                with Recording(plan.output) as recording:
+                    is_ours = recording.rig == plan.rig and recording.parts[-1].is_closed
+                    parts = recording.parts if is_ours and not recording.detections else []
+                for part in parts:
+                    part.path.unlink()
+        raise
 
 
 @contextmanager

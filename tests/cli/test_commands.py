@@ -61,6 +61,7 @@ def test_the_demo_scores_itself_and_saves_a_new_picture(holoflow):
         ("locate film --rig rig.toml -o absent/found.csv", "no folder absent"),
         ("locate film --rig rig.toml --background empty.tif -o found.h5", "frame_9.tif is 96 x 128"),
         ("replay film --rig rig.toml --background empty.tif", "frame_9.tif is 96 x 128"),
+        ("replay empty.tif --rig rig.toml --background film/frame_9.tif -o run.h5", "The background is 96 x 128"),
         ("replay taken.h5", "Cannot read taken.h5"),
         ("export taken.h5 -o found.csv", "Cannot read taken.h5"),
         ("live --rig rig.toml --camera simulated -o taken.h5", "taken.h5 exists"),
