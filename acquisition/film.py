@@ -13,6 +13,7 @@ import numpy as np
 
 from ..recording import Recording, is_recording
 from ..rig import Event, Frame, Gap, HoloflowError, Record, Rig, Shot
+from ..rig.shots import printable
 from .folder import open_files, open_folder
 from .formats import open_stack, split_choice
 from .pixels import grey, is_contrast
@@ -71,7 +72,7 @@ class Film(Sequence[Frame]):
     def records(self, position: int) -> list[Record]:
         """The frame, led by what else a recording logged since the frame before. The last is followed by the rest."""
         number = int(self.numbers[position])
-        notes = [] if position else [Event(number, "input", note) for note in self._notes]
+        notes = [] if position else [Event(number, "input", printable(note)) for note in self._notes]
         before = self._logged(self.numbers[position - 1] + 1 if position else -math.inf, number)
         after = self._logged(number + 1, math.inf) if position == len(self) - 1 else []
         return [*notes, *before, *self.frame_or_gap(position), *after]
@@ -82,7 +83,7 @@ class Film(Sequence[Frame]):
             return [self[position]]
         except Unreadable as error:
             number = int(self.numbers[position])
-            return [Event(number, "input", f"{error}. It counts as lost."), Gap(number, 1, "damaged")]
+            return [Event(number, "input", printable(f"{error}. It counts as lost.")), Gap(number, 1, "damaged")]
 
     def of_epoch(self, epoch: int) -> Sequence[Frame]:
         """The frames that share one background, to make estimates from."""

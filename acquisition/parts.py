@@ -36,7 +36,7 @@ class Parts:
             stamps.append(np.full(len(part), np.nan) if part.times_s is None else part.times_s)
             intervals.add(part.interval_s)
             covered |= part.files
-        interval_s = intervals.pop() if len(intervals) == 1 else None
+        interval_s = intervals.pop() if len(intervals) == 1 else 0
         self.stack = Stack(numbers, self._read, self._name, np.concatenate(stamps), interval_s)
 
     @property

@@ -25,7 +25,7 @@ class Stack:
     read: Callable[[int], np.ndarray]  # by position
     name: Callable[[int], str] = "frame {}".format
     times_s: np.ndarray | None = None  # each frame's own stamp
-    interval_s: float | None = None  # as the file states it
+    interval_s: float = 0  # as the file states it, if it does
     files: frozenset[Path] = frozenset()  # of an OME set, any one of which opens them all
     notes: tuple[str, ...] = ()  # what the user should know of how it was read
 

@@ -1,9 +1,11 @@
 """TIFF files: plain pages, ImageJ and OME hyperstacks, and OME sets of several files."""
 
+import html
 import math
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -26,7 +28,8 @@ def open_tiff(path: Path, choice: str, opened: ExitStack) -> Stack:
     first = file.pages.first
     check_picture((first.imagelength, first.imagewidth, first.samplesperpixel * first.imagedepth))
     has_axes = file.is_ome or file.is_imagej or (file.is_shaped and _has_own_axes(file.series[0]))
-    if has_axes and file.series[0].kind != "generic":  # which it is when the metadata do not fit the pages
+    # A series is generic when the metadata do not fit the pages.
+    if has_axes and not _is_renamed_part(file, path) and file.series[0].kind != "generic":
         return _hyperstack(file, choice)
     if choice:
         raise HoloflowError(f"it has no channels, slices or positions to choose from: leave out :{choice}")
@@ -42,12 +45,19 @@ def _has_own_axes(series: Any) -> bool:
     return series.ndim - series.keyframe.ndim > 1 or series.is_truncated
 
 
+def _is_renamed_part(file: Any, path: Path) -> bool:
+    """It can no longer find the rest of its OME set, whose frames would all count as lost in each of the files."""
+    named = set(map(html.unescape, re.findall(r'<UUID FileName="([^"]*)"', file.ome_metadata or "")))
+    return len(named) > 1 and path.name not in named
+
+
 def _hyperstack(file: Any, choice: str) -> Stack:
     if not re.fullmatch(r"([a-z]\d+)*", choice.lower()):
         raise HoloflowError(f"{choice} is not a choice of channel, slice or position, such as c1 or z2c1")
     chosen = {axis: int(number) - 1 for axis, number in re.findall(r"([A-Z])(\d+)", choice.upper())}
     index = _choose(SERIES, len(file.series) if file.is_ome else 1, chosen, choice)
     series = file.series[index]
+    read = _plane_reader(file, series)
     sizes = list(zip(series.axes, series.shape, strict=True))[: series.ndim - series.keyframe.ndim]
     axes = "".join(axis for axis, _ in sizes)
     along = next((axes.index(axis) for axis in "TZ" if axis in axes and axis not in chosen), 0)
@@ -55,18 +65,14 @@ def _hyperstack(file: Any, choice: str) -> Stack:
     if chosen:
         raise HoloflowError(f"it has no axis {next(iter(chosen)).lower()} to choose from")
     planes = np.atleast_1d(np.ravel_multi_index(place, [n for _, n in sizes]) if sizes else 0)
-    read = _plane_reader(file, series)
-    times_s, interval_s, files = None, None, frozenset[Path]()
-    if file.is_ome:
-        at = {axis: int(index) for axis, index in zip(axes, place, strict=True) if np.ndim(index) == 0}
-        times_s, interval_s = _ome_times(file.ome_metadata, index, axes[along : along + 1], at, len(planes))
-        files = frozenset(Path(page.parent.filehandle.path) for each in file.series for page in each if page)
-    elif file.is_imagej and (unit_s := SECONDS.get(file.imagej_metadata.get("tunit", "sec"))):
-        interval_s = unit_s * float(file.imagej_metadata.get("finterval", 0))
-    interval_s = interval_s if interval_s and 0 < interval_s < math.inf else None
-    return Stack(
-        range(len(planes)), lambda at: read(int(planes[at])), times_s=times_s, interval_s=interval_s, files=files
-    )
+    stack = Stack(range(len(planes)), lambda at: read(int(planes[at])))
+    if not file.is_ome:
+        stated = file.imagej_metadata or {}
+        return replace(stack, interval_s=stated.get("finterval", 0) * SECONDS.get(stated.get("tunit", "sec"), 0))
+    fixed = {axis: int(at) for axis, at in zip(axes, place, strict=True) if np.ndim(at) == 0}
+    times_s, interval_s = _ome_times(file.ome_metadata, index, axes[along : along + 1], fixed, len(planes))
+    files = frozenset(Path(page.parent.filehandle.path) for each in file.series for page in each if page)
+    return replace(stack, times_s=times_s, interval_s=interval_s, files=files)
 
 
 def _choose(axis: str, size: int, chosen: dict[str, int], choice: str) -> int:
@@ -103,12 +109,13 @@ def _ome_times(xml: str, image: int, along: str, at: dict[str, int], count: int)
     def seconds(element: ElementTree.Element, name: str) -> float:
         return float(element.get(name, "nan")) * SECONDS.get(element.get(f"{name}Unit", "s"), math.nan)
 
+    interval_s = float(np.nan_to_num(seconds(pixels[0], "TimeIncrement")))
     stamps_s = {
         int(plane.get(f"The{along}", 0)): seconds(plane, "DeltaT")
         for plane in pixels[0].iterfind("{*}Plane")
         if all(int(plane.get(f"The{axis}", 0)) == index for axis, index in at.items())
     }
-    return np.array([stamps_s.get(frame, math.nan) for frame in range(count)]), seconds(pixels[0], "TimeIncrement")
+    return np.array([stamps_s.get(frame, math.nan) for frame in range(count)]), interval_s
 
 
 def _page(page: Any) -> np.ndarray:

@@ -18,7 +18,7 @@ def choose_times(stack: Stack, rig_hz: float | None) -> tuple[np.ndarray | None,
     if stamps_s is not None and np.isfinite(stamps_s).all() and (np.diff(stamps_s) > 0).all():
         file_hz = 1 / float(np.median(np.diff(stamps_s))) if len(stamps_s) > 1 else None
         return stamps_s, None, _disagreement(file_hz, rig_hz, "its time stamps are used")
-    file_hz = 1 / stack.interval_s if stack.interval_s else None
+    file_hz = 1 / stack.interval_s if 0 < stack.interval_s < math.inf else None
     return None, rig_hz or file_hz, _disagreement(file_hz, rig_hz, "the rig's rate is used")
 
 

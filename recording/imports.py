@@ -67,9 +67,10 @@ def _parts(path: Path) -> Iterator[pd.DataFrame]:
             separator = max(",;\t", key=header.count)
             decimal = "," if separator != "," and re.search(r"\d,\d", rows) else "."  # as most of Europe saves it
             file.seek(0)
-            options: dict[str, Any] = {"sep": separator, "decimal": decimal, "skipinitialspace": True}
-            with pd.read_csv(file, chunksize=BATCH_ROWS, low_memory=False, **options) as reader:
-                yield from (part.dropna(how="all") for part in reader)
+            parts = pd.read_csv(
+                file, sep=separator, decimal=decimal, skipinitialspace=True, chunksize=BATCH_ROWS, low_memory=False
+            )
+            yield from (part.dropna(how="all") for part in parts)
 
 
 def _pieces(part: pd.DataFrame) -> Iterator[tuple[int, float, np.ndarray]]:

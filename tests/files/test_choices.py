@@ -97,6 +97,14 @@ def test_an_ome_set_counts_each_frame_once(tmp_path, ome_set, pictures, play):
         np.testing.assert_array_equal(play(source).pixels, pictures)
 
 
+def test_a_renamed_ome_set_is_read_file_by_file(tmp_path, ome_set, pictures, play):
+    for path in ome_set:
+        path.rename(path.with_name(f"beads_{path.name}"))
+    played = play(tmp_path)
+    assert played.numbers == list(range(6))
+    np.testing.assert_array_equal(played.pixels, pictures)
+
+
 def test_a_missing_file_of_an_ome_set_is_lost_frames(tmp_path, ome_set, play):
     ome_set[1].unlink()
     played = play(tmp_path)

@@ -166,22 +166,26 @@ def save(film, save_video):
     return save
 
 
-def positions(frames, rig):
-    return locate(frames, rig).sort_values("x_um")[list(POSITION)].to_numpy()
-
-
 @pytest.fixture(scope="module")
-def expected_um(film, small_rig):
-    return positions(film[0], small_rig)
+def positions(small_rig):
+    known = {}  # most forms give the very same pixels
+
+    def positions(picture):
+        if (key := picture.astype(float).tobytes()) not in known:
+            known[key] = locate(picture, small_rig).sort_values("x_um")[list(POSITION)].to_numpy()
+        return known[key]
+
+    return positions
 
 
 @pytest.mark.parametrize("name", FORMS)
-def test_each_form_gives_the_same_particles(tmp_path, name, save, play, film, expected_um, small_rig):
+def test_each_form_gives_the_same_particles(tmp_path, name, save, play, film, positions):
     played = play(save(tmp_path / name))
     assert played.numbers == list(range(FORMS[name][0]))
     for picture, original in zip(played.pixels, film, strict=False):
         assert np.mean(abs(picture / np.median(picture) - original / np.median(original)) > 0.05) < 0.01
-    error_um = abs(positions(played.pixels[0], small_rig) - expected_um).max(axis=0)
+    expected_um = positions(film[0])
+    error_um = abs(positions(played.pixels[0]) - expected_um).max(axis=0)
     assert len(expected_um) >= 4
     assert (error_um < np.array([0.02, 0.02, 0.15]) * (2 if name.endswith(LOSSY) else 1)).all()
 
