@@ -8,7 +8,7 @@ import sys
 from itertools import islice
 
 import numpy as np
-from samples import PUBLISHED, Shot, follow, shoot, vary
+from samples import PUBLISHED, Shot, follow, shoot
 
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.optics import match
@@ -42,14 +42,14 @@ def conditions() -> None:
         report(f"{beads} in view", PUBLISHED, shoot(PUBLISHED, SHAPE, beads))
     for beads in (250, 500, 1000, 1250, 1500):
         report(f"{beads} all around, noisy", PUBLISHED, shoot(PUBLISHED, SHAPE, beads, real=True))
-    unknown = vary(PUBLISHED, particle=None)
+    unknown = PUBLISHED.varied(particle=None)
     for key, values in {
         "diameter_um": (0.3, 0.6, 1.4, 1.8),
         "index": (1.34, 1.43, 1.83),
         "spherical_aberration_rad": (-3.0, 6.0),
     }.items():
         for value in values:
-            report(f"{key.split('_')[0]} {value}", unknown, shoot(vary(PUBLISHED, **{key: value}), SHAPE, 1000))
+            report(f"{key.split('_')[0]} {value}", unknown, shoot(PUBLISHED.varied(**{key: value}), SHAPE, 1000))
 
 
 def flows() -> None:

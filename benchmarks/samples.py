@@ -11,16 +11,7 @@ from holoflow.rig import POSITION, PUBLISHED_RIG, Detections, Frame, Rig, vector
 from holoflow.training import samples
 from holoflow.training.samples import Conditions, Shot
 
-
-def vary(rig: Rig, **values: float | None) -> Rig:
-    """The rig with these keys changed, whichever table each is in; `particle=None` leaves that table out."""
-    tables = rig.model_dump()
-    for key, value in values.items():
-        next((table for table in tables.values() if isinstance(table, dict) and key in table), tables)[key] = value
-    return Rig.model_validate(tables)
-
-
-PUBLISHED = vary(PUBLISHED_RIG, frame_rate_hz=None, simulation=None)
+PUBLISHED = PUBLISHED_RIG.varied(frame_rate_hz=None, simulation=None)
 
 
 def shoot(rig: Rig, shape: tuple[int, int], beads: int, seed: int = 0, real: bool = False) -> Shot:

@@ -17,7 +17,7 @@ from time import perf_counter
 
 import numpy as np
 import tifffile
-from samples import PUBLISHED, shoot, vary
+from samples import PUBLISHED, shoot
 
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.cli.running import run
@@ -59,7 +59,7 @@ def sweep(unit_s: float) -> None:
     for rows, columns, per_megapixel, depth_um in SWEEP:
         megapixels = rows * columns / 2**20
         flow = Simulation(rows=rows, columns=columns, particles=round(per_megapixel * megapixels), speed_um_s=100)
-        rig = vary(PUBLISHED, z_max_um=3 + depth_um, frame_rate_hz=30).model_copy(update={"simulation": flow})
+        rig = PUBLISHED.varied(z_max_um=3 + depth_um, frame_rate_hz=30).model_copy(update={"simulation": flow})
         frames = list(islice(SimulatedCamera(rig).frames(), FRAMES))
         cold_s = time_localiser(rig, frames[:4], None, "auto").cold_s
         api_s = through_api(rig, frames)

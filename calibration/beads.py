@@ -18,7 +18,7 @@ from ..pipeline.localiser.mean_particle import MeanParticle, measure, nearest_sp
 from ..pipeline.localiser.readers import open_reader
 from ..pipeline.localiser.refine import Fit
 from ..pipeline.localiser.self_calibration import busiest_windows
-from ..rig import Measured, Particle, Rig
+from ..rig import Measured, Particle, Rig, spread_over
 from ..rig.calibration import PUPIL_MODES
 from . import panels
 from .finding import Finding, UndeterminedError
@@ -88,9 +88,9 @@ class Pass:
 
 
 def measure_beads(rig: Rig, frames: Frames) -> Finding:
-    picks = [frames[int(pick)] for pick in np.unique(np.linspace(0, len(frames) - 1, MOST_FRAMES, dtype=int))]
     localiser = Localiser(rig, frames, device="cpu")
     flatten = Flattener(localiser.background, CPU, rig.calibration)
+    picks = spread_over(frames, MOST_FRAMES)
     flats = [busiest_windows(rig, flat)[0] for frame in picks if (flat := flatten(frame.pixels)) is not None]
     last = Pass.over(localiser.rig, flats)
     for _ in range(MOST_PASSES):

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from .progress import watch
+
 Range = tuple[float, float] | None
 ALL = (-inf, inf)
 
@@ -24,17 +26,13 @@ def analyze(
     period: Annotated[float | None, typer.Option(help="Of the time series. By default it has up to 128 rows.")] = None,
 ) -> None:
     """Measure the flow: its field, profile, rate, concentration and diffusion."""
-    from rich.console import Console
-    from rich.progress import track
-
     from ..pipeline.flow import products
     from ..recording import require_new
 
     output = output or source.parent / f"{source.stem}-flow"
     require_new(output)
-    console = Console(stderr=True)
-    watch = partial(track, description="Analysing", console=console, transient=True, disable=not console.is_terminal)
-    report = products.analyze(source, time or ALL, [x or ALL, y or ALL, z or ALL], cells, period, watch)
+    bar = partial(watch, description="Analysing")
+    report = products.analyze(source, time or ALL, [x or ALL, y or ALL, z or ALL], cells, period, bar)
     report.write(output)
     lines = [f"{name:26}{value}" for name, value in [("kind", report.kind), *report.lines()]]
     typer.echo("\n".join([*lines, *report.notes, f"Wrote the tables and flow.png to {output}"]))

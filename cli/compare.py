@@ -24,7 +24,8 @@ def compare_networks(
     from ..training.report import write_report
     from ..training.workspace import workspace
 
-    base, results = Recipe.named(recipe).varied(steps=steps), []
+    base, results = Recipe.named(recipe), []
+    base = base.varied(steps=steps or base.schedule.steps)
     with (
         workspace(output, {"recipe": base.model_dump(), "frames": frames}),
         open_workers(workers, None, device, print) as helpers,

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from ..rig import HoloflowError
 from .options import Device
+from .progress import watch
 
 Frames = Annotated[int, Option(min=1, max=100, help="Simulated frames for each condition.")]
 
@@ -36,8 +37,8 @@ def _score_table(found: Path, truth: Path, output: Path | None) -> None:
     layers = by_depth(score_table(found, truth))
     total = Score(*(int(layers[name].to_numpy().sum()) for name in COUNTS))
     if output:
-        from ..training.report import curves, write_figure, write_table
-        from ..training.workspace import workspace
+        from ..training.report import curves
+        from ..training.workspace import workspace, write_figure, write_table
 
         with workspace(output, {"layers": layers.to_csv()}):
             write_table(output / "depth.csv", layers)
@@ -49,8 +50,6 @@ def _score_table(found: Path, truth: Path, output: Path | None) -> None:
 
 
 def _score_networks(weights: list[Path], output: Path, frames: int, unseen: bool, device: str) -> None:
-    from rich.progress import track
-
     from ..models import SHIPPED, weights_sha256
     from ..training.embedding import embed_patches
     from ..training.evaluation import PLAIN, TRAINED, evaluate, trials
@@ -62,7 +61,7 @@ def _score_networks(weights: list[Path], output: Path, frames: int, unseen: bool
     with workspace(output, {"networks": digests, "frames": frames, "unseen": unseen}):
         results = [
             evaluate(trial, name, path, device)
-            for trial in track(trials(frames, unseen), "Evaluating", transient=True)
+            for trial in watch(trials(frames, unseen), "Evaluating")
             for name, path in (networks | ({PLAIN: None} if trial.series == TRAINED else {})).items()
         ]
         print(write_report(output, results).to_string(float_format="{:.3f}".format))

@@ -35,6 +35,10 @@ z_max_um = 503
 # diameter_um = 1.0
 # index = 1.59                # polystyrene; silica is about 1.43
 
+# Weights from `holoflow train`, relative to this file, in place of the shipped ones.
+# [network]
+# weights = "mine.safetensors"
+
 # What `--camera simulated` shows.
 # [simulation]
 # rows = 512

@@ -8,6 +8,7 @@ from typer import Option
 
 from ..rig import HoloflowError
 from .options import RecordingPath
+from .progress import watch
 
 
 def render(
@@ -18,14 +19,9 @@ def render(
     fps: Annotated[float, Option(help="The movie's frames a second.")] = 20,
 ) -> None:
     """Draw a recording's holograms and particles as a movie or a picture."""
-    from rich.console import Console
-    from rich.progress import track
-
     from ..monitor import movie
 
     if not 0.1 <= fps <= 100:
         raise HoloflowError("--fps must be between 0.1 and 100")
-    console = Console(stderr=True)
-    bar = partial(track, description="Drawing", console=console, transient=True)
-    count = movie.render(recording, output, first, last, fps, bar if console.is_terminal else iter)
+    count = movie.render(recording, output, first, last, fps, partial(watch, description="Drawing"))
     print(f"Wrote {count} frame{'s' * (count != 1)} to {output}")

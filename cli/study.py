@@ -1,13 +1,14 @@
 """`holoflow study`"""
 
-from collections.abc import Iterable
+import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Option, Typer
 
 from ..rig import HoloflowError
 from .options import Device, positive
+from .progress import watch
 
 study = Typer(help="Run the published studies.", no_args_is_help=True)
 
@@ -35,22 +36,14 @@ def diffuser(
     if (speckles and not objects) or (unseen and not speckles):
         raise HoloflowError("Recorded pairs need both --speckles and --objects")
 
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import track
-
     from ..training import diffuser as studies
 
-    console, sizes = Console(stderr=True), studies.PRESETS[preset]
-
-    def watch(steps: Iterable[Any], description: str, total: int) -> Iterable[Any]:
-        return track(steps, escape(description), total, console=console)
-
+    sizes = studies.PRESETS[preset]
     if series:
         curve = studies.measure_curve(series, studies.read_shifts_um(shifts) if shifts else step_um or 0)
         summaries = studies.report_curve(output, curve)
         if curve.caution:
-            console.print(curve.caution, soft_wrap=True)
+            print(curve.caution, file=sys.stderr)
     elif speckles and objects:
         summaries = studies.study_pairs(output, sizes.learning, objects, speckles, unseen or [], device, watch)
     else:

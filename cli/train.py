@@ -1,5 +1,7 @@
 """`holoflow train`"""
 
+from collections import deque
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,7 @@ from typer import Argument, Option
 
 from ..rig import HoloflowError
 from .options import Device
+from .progress import watch
 
 
 def train(
@@ -24,9 +27,6 @@ def train(
     device: Device = "auto",
 ) -> None:
     """Train a network on simulated holograms. Run a stopped command again to resume it."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from ..acquisition.film import open_inputs
     from ..models import weights_of
     from ..training import course, team
@@ -36,7 +36,8 @@ def train(
 
     if bool(rig) != bool(background) or (rig and beads):
         raise HoloflowError("Fine-tuning needs both --rig and --background, and takes no --beads")
-    plan = Recipe.named(recipe or ("fine-tune" if rig else "shipped")).varied(steps=steps, seed=seed, beads=beads)
+    given = {key: value for key, value in {"steps": steps, "seed": seed, "beads": beads}.items() if value is not None}
+    plan = Recipe.named(recipe or ("fine-tune" if rig else "shipped")).varied(**given)
     own, start = None, start or []
     if rig and background:
         with open_inputs(background, rig) as empty:
@@ -44,15 +45,14 @@ def train(
         if plan.network.kind == "small":
             start = start or [weights_of(own.rig)]
 
-    leader, console, shown = team.is_leader(), Console(stderr=True, highlight=False), None
-    with Progress(console=console, transient=True, disable=not (leader and console.is_terminal)) as bar:
-        task = bar.add_task("Training", total=plan.schedule.steps)
-        for progress in course.train(plan, output, start, own, device):
-            bar.update(task, completed=progress.step)
-            if leader and shown != (shown := progress.best_step):
-                console.print(f"Best so far: a validation loss of {-progress.best_score:.4g}, at step {shown}")
-    if not leader:
+    run, shown = course.train(plan, output, start, own, device), None
+    if not team.is_leader():
+        deque(run, maxlen=0)
         return
+    first = next(run)
+    for progress in watch(chain([first], run), "Training", plan.schedule.steps - first.step + 1):
+        if shown != (shown := progress.best_step):
+            print(f"Best so far: a validation loss of {-progress.best_score:.4g}, at step {shown}", flush=True)
     print(f"Wrote {output}. For its curves, run TensorBoard on {output.with_suffix('.training')}")
     if own and len(start) == 1:
         before, after = (score.jaccard for score in score_on_scenes([start[0], output], own))

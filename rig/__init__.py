@@ -5,7 +5,7 @@ from .columns import FIGURES, particles_from
 from .description import Camera, Network, Optics, Particle, Rig, Sample, Simulation
 from .errors import HoloflowError
 from .published import PUBLISHED_BEADS, PUBLISHED_RIG, PUBLISHED_SHAPE
-from .records import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, vectors
+from .records import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, spread_over, vectors
 from .reports import Rate, Setup, Status, Stored
 from .shots import Continuity, Event, Gap, Shot, has_picture
 from .wire import Record
@@ -42,5 +42,6 @@ __all__ = [
     "Stored",
     "has_picture",
     "particles_from",
+    "spread_over",
     "vectors",
 ]

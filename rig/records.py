@@ -1,6 +1,7 @@
 """What flows through the system: frames in, particles out."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,11 @@ class Frame:
     number: int
     time_s: float | None
     pixels: np.ndarray  # (rows, columns)
+
+
+def spread_over(frames: Sequence[Frame], most: int) -> Iterator[Frame]:
+    """Up to `most` frames, evenly from the first to the last."""
+    return (frames[at] for at in np.unique(np.linspace(0, len(frames) - 1, most, dtype=int)).tolist())
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,13 @@ class Document(Table):
             first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
             raise HoloflowError(f"{origin}: {_explain(first, cls)}") from None
 
+    def varied(self, **values: Any) -> Self:
+        """With these keys changed, whichever table each is in."""
+        tables = self.model_dump()
+        for key, value in values.items():
+            next((it for it in tables.values() if isinstance(it, dict) and key in it), tables)[key] = value
+        return self.from_tables(tables, self.kind)
+
 
 def _explain(problem: Any, model: type[Document]) -> str:
     key = ".".join(map(str, problem["loc"]))

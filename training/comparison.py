@@ -12,7 +12,7 @@ from ..rig import PUBLISHED_BEADS
 from .course import train
 from .evaluation import PLAIN, evaluate, trials
 from .recipe import Recipe
-from .report import write_table
+from .workspace import write_table
 
 THREEFOLD_CHANNELS = {"small": 9 / 4, "published": 7 / 4}  # which make three times the parameters
 

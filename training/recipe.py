@@ -1,7 +1,7 @@
 """A recipe: the small TOML file that says which network to train, on what, and for how long."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
@@ -44,11 +44,3 @@ class Recipe(Document):
         if name not in known and not Path(name).exists():
             raise HoloflowError(f"There is no recipe {name}: give a .toml file, or one of {', '.join(known)}")
         return cls.load(RECIPES / f"{name}.toml" if name in known else name)
-
-    def varied(self, **values: Any) -> Self:
-        """With these keys changed, whichever table each is in. None changes nothing."""
-        tables = self.model_dump()
-        for key, value in values.items():
-            if value is not None:
-                next((it for it in tables.values() if isinstance(it, dict) and key in it), tables)[key] = value
-        return self.model_validate(tables)

@@ -1,7 +1,6 @@
 """The tables and figures of an evaluation."""
 
 from collections.abc import Iterable, Sequence
-from io import BytesIO
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +8,7 @@ from matplotlib.figure import Figure
 
 from .evaluation import TRAINED
 from .scores import COUNTS, summed
-from .workspace import replace_file
+from .workspace import write_figure, write_table
 
 KEYS = ["network", "method", "series", "value"]
 
@@ -65,12 +64,3 @@ def curves(table: pd.DataFrame, x: str, y: str, across: str, lines: list[str], d
             axes.set_title(title, fontsize=10, parse_math=False)
     figure.legend(handles.values(), handles.keys(), loc="outside right upper")
     return figure
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    replace_file(path, table.to_csv(index=False, float_format="%.6g").encode())
-
-
-def write_figure(path: Path, figure: Figure) -> None:
-    figure.savefig(picture := BytesIO(), format="png", dpi=110)
-    replace_file(path, picture.getvalue())

@@ -12,7 +12,18 @@ from ..optics import CPU, Sampling, Sensor, Simulator, Spheres
 from ..pipeline.localiser.background import Flattener, smooth_background
 from ..pipeline.localiser.calibrated import filled_in
 from ..pipeline.localiser.instrument import check_size
-from ..rig import PUBLISHED_RIG, PUBLISHED_SHAPE, Camera, Frame, HoloflowError, Optics, Particle, Rig, Sample
+from ..rig import (
+    PUBLISHED_RIG,
+    PUBLISHED_SHAPE,
+    Camera,
+    Frame,
+    HoloflowError,
+    Optics,
+    Particle,
+    Rig,
+    Sample,
+    spread_over,
+)
 from .samples import Conditions, shoot
 
 MOST_PARTICLES = 12_000  # in the simulator's cell; more would only slow the training
@@ -38,8 +49,8 @@ def published_scene(beads: list[int], rng: np.random.Generator) -> Scene:
 def random_scene(rng: np.random.Generator) -> Scene:
     rig, shape = _random_rig(rng)
     # The user's rig file leaves out a little aberration.
-    aberration = {"spherical_aberration_rad": rng.normal(0, 0.5) * (rng.random() < 0.3)}
-    intensity, truth_um = _film(rng, rig.model_copy(update={"optics": rig.optics.model_copy(update=aberration)}), shape)
+    true_rig = rig.varied(spherical_aberration_rad=rng.normal(0, 0.5) * (rng.random() < 0.3))
+    intensity, truth_um = _film(rng, true_rig, shape)
     return Scene(rig, _spoil(rng, intensity), truth_um)
 
 
@@ -55,8 +66,7 @@ class OwnRig:
         rig = filled_in(rig)
         if not rig.particle:
             raise HoloflowError("Training needs the rig file's [particle]: `holoflow locate` prints an estimate of it")
-        picks = np.unique(np.linspace(0, len(empty) - 1, NOISE_FRAMES, dtype=int)).tolist()
-        frames = [empty[pick].pixels.astype(np.float32) for pick in picks]
+        frames = [frame.pixels.astype(np.float32) for frame in spread_over(empty, NOISE_FRAMES)]
         check_size(rig, frames[0].shape)
         total, flats = sum(frames), []
         for frame in frames:  # a background that held the frame itself would take away some of its noise

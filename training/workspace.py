@@ -3,12 +3,18 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
+from ..recording.output import writing
 from ..rig import HoloflowError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 SETTINGS, LOCK = "settings.json", ".lock"
 VERSION = 1
@@ -36,11 +42,19 @@ def workspace(folder: Path, settings: dict[str, Any]) -> Iterator[Path]:
         yield folder
 
 
+def write_table(path: Path, table: "pd.DataFrame") -> None:
+    replace_file(path, table.to_csv(index=False).encode())
+
+
+def write_figure(path: Path, figure: "Figure") -> None:
+    figure.savefig(picture := BytesIO(), format="png", dpi=100)
+    replace_file(path, picture.getvalue())
+
+
 def replace_file(path: Path, content: bytes) -> None:
     """In one step, so that a kill leaves either the old content or the new."""
     draft = path.with_name(f".{path.name}")
-    try:
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(content)
         draft.replace(path)
-    except OSError as error:
-        raise HoloflowError(f"Cannot write {path}: {error.strerror}") from None

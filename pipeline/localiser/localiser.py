@@ -8,17 +8,18 @@ from threadpoolctl import ThreadpoolController
 
 from ...models import weights_of
 from ...optics import Array, Scatterers, choose_backend
-from ...rig import PARTICLE, VELOCITY, Detections, Frame, HoloflowError, Rig, vectors
+from ...rig import PARTICLE, VELOCITY, Detections, Frame, Rig, spread_over, vectors
 from ..known import Known
 from . import trust
 from .averaging import FEWEST_FRAMES, MOST_FRAMES, static_pattern
-from .background import Flattener, Leftover, smooth_background
-from .calibrated import check_frame, dark_frame, filled_in, straighten
+from .background import Leftover
+from .calibrated import filled_in, straighten
 from .crowding import Witness, is_crowded
 from .fit import fit_frame
 from .following import Follower
 from .instrument import Instrument, check_size
-from .lighting import Mender, first_lit, is_dim, is_unlit, level
+from .lighting import first_lit, is_dim, is_unlit, level
+from .normaliser import Normaliser
 from .readers import open_reader
 from .refine import Fit
 from .report import Findings, judge, judge_network
@@ -56,19 +57,8 @@ class Localiser:
         self.rig = self._declared = rig = filled_in(rig)
         self._fit = fit
         first = first_lit(preview)
-        self._shape = first.pixels.shape
-        check_size(rig, self._shape)
-        self._level, self._mend = level(first.pixels), Mender(first.pixels)
-        self.background_kind = "given"
-        if rig.calibration:
-            check_frame(rig.calibration, first.pixels)
-            if background is None:
-                background, self.background_kind = rig.calibration.image("background"), "calibration"
-        self._dark = dark_frame(rig.calibration)
-        if background is not None:
-            self._check_shape(background, "The background")
-            if not np.nan_to_num(background).mean() > np.mean(self._dark):
-                raise HoloflowError("The background is black or negative: it must show the lit, empty cell")
+        check_size(rig, first.pixels.shape)
+        self._normalise = Normaliser(first, background, rig.calibration, self._backend)
         self.reader = open_reader(weights_of(rig), self._backend)
         self.device = f"{self._backend.name} with {self.reader.name}"
         self._gate: list[float] = []
@@ -78,20 +68,22 @@ class Localiser:
         self._frames, self._next_estimate = 0, 1
 
         if known:
-            self.background_kind = known.setup.background_kind
-            self._use_background(known.setup.background)
+            self._normalise.use(known.setup.background, known.setup.background_kind)
             self._adopt(Estimate(known.setup.rig, sure=known.sure))
             return
-        if background is None:
-            self.background_kind = "smooth"
-            self._use_smooth_background(first)
-        else:
-            self._use_background(background)
-        flat = self._flat(first)
+        flat = self._normalise(first)
         estimate = Estimate(rig) if flat is None else calibrate(rig, flat, self._backend)
-        if background is None and len(preview) >= FEWEST_FRAMES and estimate.explained < CLEAN_SHARE:
+        if self.background_kind == "smooth" and len(preview) >= FEWEST_FRAMES and estimate.explained < CLEAN_SHARE:
             estimate = self._try_average(preview) or estimate
         self._adopt(estimate)
+
+    @property
+    def background(self) -> np.ndarray:
+        return self._normalise.background
+
+    @property
+    def background_kind(self) -> str:
+        return self._normalise.kind
 
     @property
     def is_sure(self) -> bool:
@@ -105,9 +97,10 @@ class Localiser:
     @one_blas_thread
     def __call__(self, frame: Frame) -> Detections:
         with self.stopwatch("normalise"):
-            if is_dim(self._level, level(frame.pixels)):
-                self._light_up(frame)
-            flat = self._flat(frame)
+            if is_dim(self._normalise.level, level(frame.pixels)):  # the beam has come on: drop what was learnt without
+                self._normalise.start_from(frame)
+                self._leftover, self._next_estimate = Leftover(), self._frames
+            flat = self._normalise(frame)
         if flat is not None and not self._sure and self._frames >= self._next_estimate:
             with self.stopwatch("estimate"):
                 self._adopt(calibrate(self._declared, flat, self._backend))
@@ -116,11 +109,13 @@ class Localiser:
         if flat is not None and self._instrument:
             return self._locate(self._instrument, frame, flat, time)
         self._follower.update(time, Findings.none())
-        note = trust.root_cause(trust.BLANK if flat is None else trust.NOTHING_FOUND, frame.pixels)
+        note = trust.root_cause(
+            trust.BLANK if flat is None else trust.NOTHING_FOUND, frame.pixels, self._normalise.is_speckled
+        )
         return Detections(frame.number, frame.time_s, np.empty(0, PARTICLE), 0.0, note)
 
     def _locate(self, instrument: Instrument, frame: Frame, flat: Array, time: float) -> Detections:
-        sampling = instrument.sampling
+        sampling, levels = instrument.sampling, (level(frame.pixels), self._normalise.level)
         with self.stopwatch("normalise"):
             fit = empty = instrument.refiner.evaluate(instrument.hologram(flat) / self._leftover.gain)
         with self.stopwatch("track"):
@@ -139,20 +134,21 @@ class Localiser:
         confidence = found.confidence * sampling.in_view(found.xyz_um)
         rows["confidence"] = confidence = self._witness.testify(rows["particle"], confidence, empty.residual, crowded)
         reported = trust.worth_reporting(sampling, found, confidence)
-        if is_unlit(level(frame.pixels), self._level) and trust.explained_share(empty, fit) < 0.5 and self._fit:
+        explained = trust.explained_share(empty, fit) if self._fit else np.nan
+        if is_unlit(*levels) and explained < 0.5:
             reported[:] = False  # the sensor's own noise is too skewed to be judged as fringes are
         detections = Detections(
             frame.number,
             frame.time_s,
             rows[reported],
-            explained=trust.explained_share(empty, fit) if self._fit else np.nan,
+            explained=explained,
             ballistic=trust.ballistic_share(empty),
             saturated=trust.saturated_share(frame.pixels),
             completeness=trust.completeness(sampling, found, reported),
         )
-        if not is_dim(level(frame.pixels), self._level):
+        if not is_dim(*levels):
             self._learn(instrument, fit, found.parts[reported[found.owner]], detections)
-        notes = [trust.root_cause(trust.verdict(detections, empty, crowded), frame.pixels)]
+        notes = [trust.root_cause(trust.verdict(detections, empty, crowded), frame.pixels, self._normalise.is_speckled)]
         if frame.time_s is not None:
             notes.append(trust.blur_note(sampling, vectors(detections.particles, VELOCITY), self.rig.camera.exposure_s))
         return replace(detections, note=" ".join(filter(None, notes)), **self._gate_weights(instrument, flat, empty))
@@ -178,42 +174,14 @@ class Localiser:
             self._next_estimate = 4 * self._frames + 4
         if estimate.rig.particle and (not self._instrument or (estimate.sure and estimate.rig != self.rig)):
             self.rig = estimate.rig
-            self._instrument = Instrument(self.rig, self._shape, self._backend)
+            self._instrument = Instrument(self.rig, self._normalise.shape, self._backend)
             self._instrument.stopwatch = self.stopwatch
             self._leftover = Leftover()
 
-    def _use_background(self, background: np.ndarray) -> None:
-        self.background = background.astype(np.float32)
-        self._flatten = Flattener(self._mend(self.background), self._backend, self.rig.calibration)
-
-    def _use_smooth_background(self, frame: Frame) -> None:
-        self._use_background(smooth_background(self._mend(frame.pixels) - self._dark) + self._dark)
-
-    def _light_up(self, frame: Frame) -> None:
-        """The beam has come on, so what was learnt without it is dropped."""
-        self._check_shape(frame.pixels, f"Frame {frame.number}")
-        self._level, self._mend, self._leftover = level(frame.pixels), Mender(frame.pixels), Leftover()
-        self._next_estimate = self._frames
-        if self.background_kind == "smooth":
-            self._use_smooth_background(frame)
-        else:
-            self._use_background(self.background)
-
     def _try_average(self, preview: Sequence[Frame]) -> Estimate | None:
-        picks = np.unique(np.linspace(0, len(preview) - 1, MOST_FRAMES, dtype=int)).tolist()
-        lit = (frame for frame in map(preview.__getitem__, picks) if not is_dim(level(frame.pixels), self._level))
-        flats = [self._backend.download(flat) for frame in lit if (flat := self._flat(frame)) is not None]
+        lit = (it for it in spread_over(preview, MOST_FRAMES) if not is_dim(level(it.pixels), self._normalise.level))
+        flats = [self._backend.download(flat) for frame in lit if (flat := self._normalise(frame)) is not None]
         if not (average := static_pattern(self._declared, flats, self._backend, self.reader)):
             return None
-        self._use_background((self.background - self._dark) * average[0] + self._dark)
-        self.background_kind = "temporal"
+        self._normalise.add_pattern(average[0])
         return average[1]
-
-    def _flat(self, frame: Frame) -> Array | None:
-        self._check_shape(frame.pixels, f"Frame {frame.number}")
-        return self._flatten(self._mend(frame.pixels))
-
-    def _check_shape(self, pixels: np.ndarray, what: str) -> None:
-        if pixels.shape != self._shape:
-            sizes = [" x ".join(map(str, shape[::-1])) for shape in (pixels.shape, self._shape)]
-            raise HoloflowError(f"{what} is {sizes[0]} pixels, but the first frame is {sizes[1]}")

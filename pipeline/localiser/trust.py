@@ -18,6 +18,7 @@ POOR_MODEL = (
 FAINT = "The particles barely stand out, so many are missing: use more light, a cleaner background or fewer of them."
 SOME_MISSING = "Some particles are lost in speckle or noise: use more light, a cleaner background or fewer of them."
 VEILED = "If the empty cell shows speckle too, a window scatters: clean it, and give a background taken through it."
+SPECKLED = "The background itself is speckle, which hides particles: a window scatters, so clean or replace it."
 SATURATED = "More than 1% of the pixels are saturated, which distorts the fringes: shorten the exposure."
 NEGATIVE = "Many pixels are negative, as light never is: give unsigned frames, with no background subtracted."
 BLACK_BORDER = "The frame has a black border, which can be the cause: crop it."
@@ -88,12 +89,14 @@ def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:
     return f"{SOME_MISSING} {VEILED}" if detections.completeness < WHOLE and missed >= FEWEST_MISSED else ""
 
 
-def root_cause(note: str, pixels: np.ndarray) -> str:
-    """Pixels that are not intensities look like a dense or an empty sample, and would get advice that cannot help."""
+def root_cause(note: str, pixels: np.ndarray, speckled: bool) -> str:
+    """Bad pixels or a scattering window look like a dense or an empty sample, and would get advice that cannot help."""
     if not note or pixels.min() == pixels.max():
         return note
     if np.mean(pixels < 0) > NEGATIVE_SHARE:
         return NEGATIVE
+    if speckled:
+        return SPECKLED
     edges = pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]
     return note if all(edge.any() for edge in edges) else f"{note} {BLACK_BORDER}"
 

@@ -9,7 +9,6 @@ import pytest
 import tifffile
 from live_run import command, wait_for
 from long_jobs import matched
-from samples import vary
 from scipy.spatial.distance import pdist, squareform
 from typer.testing import CliRunner
 
@@ -104,7 +103,7 @@ def test_the_seed_decides_the_data_whatever_the_workers_and_stops(simulate):
     ],
 )
 def test_an_impossible_data_set_is_refused_and_leaves_nothing(simulate, small_rig, options, cause):
-    Path("deep.toml").write_text(vary(small_rig, z_max_um=50_000).to_toml())
+    Path("deep.toml").write_text(small_rig.varied(z_max_um=50_000).to_toml())
     with pytest.raises(HoloflowError, match=cause):
         simulate(options)
     assert sorted(map(str, Path().iterdir())) == ["deep.toml", "rig.toml"]

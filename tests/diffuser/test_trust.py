@@ -17,5 +17,5 @@ def test_the_localiser_speaks_up_where_a_diffuser_hides_particles_and_not_before
         assert not row.note
     for row in [faint.iloc[0], *thick.itertuples()]:
         assert row.jaccard < 0.9
-        assert trust.VEILED in row.note
+        assert "a window scatters" in row.note
     assert trust.SOME_MISSING in faint.iloc[0].note

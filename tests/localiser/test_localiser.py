@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import PUBLISHED, follow, shoot, vary
+from samples import PUBLISHED, follow, shoot
 from scipy.ndimage import gaussian_filter
 
 from holoflow.acquisition.simulated import SimulatedCamera
@@ -15,8 +15,8 @@ from holoflow.pipeline.localiser import Localiser
 from holoflow.rig import ERROR, POSITION, Frame, HoloflowError, Simulation, vectors
 
 SHAPE = (384, 448)
-RIG = vary(PUBLISHED, z_max_um=120)
-UNKNOWN = vary(RIG, particle=None)
+RIG = PUBLISHED.varied(z_max_um=120)
+UNKNOWN = RIG.varied(particle=None)
 
 
 def locate_one(rig, frame, **options):
@@ -62,8 +62,7 @@ def test_one_set_of_weights_serves_any_rig(aperture, oversampling, rows, columns
     resolution_um = 0.6328 / (2 * aperture)
     depths_um = np.array([1, 8]) * 0.6328 / (1.33 - (1.33**2 - aperture**2) ** 0.5)
     z_min_um, z_max_um = map(float, -depths_um[::-1] if behind else depths_um)
-    rig = vary(
-        RIG,
+    rig = RIG.varied(
         numerical_aperture=aperture,
         pixel_pitch_um=20 * resolution_um / oversampling,
         diameter_um=resolution_um,
@@ -84,14 +83,14 @@ def test_the_network_alone_finds_most_beads():
 
 
 def test_a_bead_is_told_from_its_twin_image():
-    rig = vary(RIG, z_min_um=-80, z_max_um=80)
+    rig = RIG.varied(z_min_um=-80, z_max_um=80)
     shot = shoot(rig, SHAPE, 30)
     assert shot.score(locate_one(rig, shot.frame)[1]).jaccard > 0.9
 
 
 @pytest.mark.parametrize(("diameter_um", "index"), [(0.5, 1.45), (1.4, 1.59), (3.0, 1.42), (1.0, 1.0)])
 def test_an_undeclared_particle_is_measured(diameter_um, index):
-    shot = shoot(vary(RIG, diameter_um=diameter_um, index=index), SHAPE, 30)
+    shot = shoot(RIG.varied(diameter_um=diameter_um, index=index), SHAPE, 30)
     localiser, found = locate_one(UNKNOWN, shot.frame)
     assert shot.score(found).jaccard > 0.9
     assert localiser.rig.particle.diameter_um == pytest.approx(diameter_um, rel=0.05)
@@ -106,14 +105,14 @@ def test_a_lone_undeclared_sphere_is_one_detection():
 
 
 def test_a_contradicted_particle_costs_nothing_and_is_told():
-    shot = shoot(vary(RIG, diameter_um=0.6, index=1.43), SHAPE, 40)
+    shot = shoot(RIG.varied(diameter_um=0.6, index=1.43), SHAPE, 40)
     localiser, found = locate_one(RIG, shot.frame)
     assert shot.score(found).jaccard > 0.95
     assert "contradict" in localiser.notes[0]
 
 
 def test_spherical_aberration_is_found_and_depths_allow_for_it():
-    shot = shoot(vary(RIG, spherical_aberration_rad=5.0, z_min_um=25), SHAPE, 40)
+    shot = shoot(RIG.varied(spherical_aberration_rad=5.0, z_min_um=25), SHAPE, 40)
     localiser, found = locate_one(RIG, shot.frame)
     assert localiser.rig.optics.spherical_aberration_rad == pytest.approx(5, abs=0.3)
     assert shot.score(found).z_rms_um < 0.7
@@ -192,7 +191,7 @@ def test_tracks_follow_each_flow_and_spare_the_network(flow):
 
 
 def test_a_long_exposure_is_told_what_would_be_sharp():
-    rig = vary(RIG, exposure_s=0.005, frame_rate_hz=30)
+    rig = RIG.varied(exposure_s=0.005, frame_rate_hz=30)
     simulation = Simulation(rows=SHAPE[0], columns=SHAPE[1], particles=40, speed_um_s=360)
     frames = list(islice(SimulatedCamera(rig.model_copy(update={"simulation": simulation})).frames(), 3))
     localiser = Localiser(rig, frames)
@@ -218,7 +217,7 @@ def test_a_dirty_flickering_rig_needs_no_background_and_keeps_a_still_bead():
     ("rig", "shape", "background", "cause"),
     [
         (RIG, (16, 400), None, "too small"),
-        (vary(RIG, z_max_um=503_000), SHAPE, None, "micrometres"),
+        (RIG.varied(z_max_um=503_000), SHAPE, None, "micrometres"),
         (RIG, SHAPE, np.ones((10, 20)), "The background is 20 x 10 pixels"),
         (RIG, SHAPE, np.zeros(SHAPE), "black"),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import PUBLISHED, vary
+from samples import PUBLISHED
 
 from holoflow.optics import (
     CPU,
@@ -23,10 +23,10 @@ from holoflow.optics import (
 
 SHAPE = (300, 421)
 RIGS = {
-    "published": vary(PUBLISHED, z_max_um=200),
-    "wide aperture": vary(PUBLISHED, numerical_aperture=0.8, magnification=40, z_max_um=40, diameter_um=0.4),
-    "aberrated": vary(PUBLISHED, z_max_um=100, spherical_aberration_rad=3.0),
-    "behind the focus": vary(PUBLISHED, z_min_um=-150, z_max_um=-10),
+    "published": PUBLISHED.varied(z_max_um=200),
+    "wide aperture": PUBLISHED.varied(numerical_aperture=0.8, magnification=40, z_max_um=40, diameter_um=0.4),
+    "aberrated": PUBLISHED.varied(z_max_um=100, spherical_aberration_rad=3.0),
+    "behind the focus": PUBLISHED.varied(z_min_um=-150, z_max_um=-10),
 }
 
 
@@ -43,7 +43,7 @@ def place_um(model, x, y, z):
 
 def hologram_of(rig, model, xyz_um):
     # In a cell three times as deep, the simulated sample's repeats lie too far away to be seen.
-    wide = vary(rig, z_min_um=3 * min(rig.sample.z_min_um, 0), z_max_um=3 * max(rig.sample.z_max_um, 0))
+    wide = rig.varied(z_min_um=3 * min(rig.sample.z_min_um, 0), z_max_um=3 * max(rig.sample.z_max_um, 0))
     intensity = Simulator(wide, SHAPE).intensity(Spheres(xyz_um, rig.particle.diameter_um, rig.particle.index))
     return resample(CPU, intensity, model.sampling.fine)
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import PUBLISHED, vary
+from samples import PUBLISHED
 from scipy.special import j1
 
 from holoflow.optics import Light, Sensor, Simulator, Spheres, score, sphere_spectrum
 
-RIG = vary(PUBLISHED, magnification=1, pixel_pitch_um=0.05, z_max_um=120)  # pixels too small to blur
+RIG = PUBLISHED.varied(magnification=1, pixel_pitch_um=0.05, z_max_um=120)  # pixels too small to blur
 LIGHT = Light.of(RIG)
 
 
@@ -38,14 +38,14 @@ def test_a_faint_sphere_has_the_rayleigh_gans_spectrum():
 
 
 def test_a_point_in_focus_is_an_airy_disc():
-    rig, shape, centre_um = vary(RIG, numerical_aperture=0.2, z_max_um=300), (160, 240), (5.03, 3.61, 0.0)
+    rig, shape, centre_um = RIG.varied(numerical_aperture=0.2, z_max_um=300), (160, 240), (5.03, 3.61, 0.0)
     scattered = Simulator(rig, shape).field(Spheres(np.array([centre_um]), 0.05, 1.59)) - 1
     v = Light.of(rig).pupil_k * distances_um(rig, shape, centre_um)
     np.testing.assert_allclose(abs(scattered) / abs(scattered).max(), abs(2 * j1(v) / v), atol=0.02)
 
 
 def test_a_distant_sphere_sends_the_spherical_wave_of_mie_theory():
-    rig, shape, centre_um = vary(RIG, numerical_aperture=0.6, pixel_pitch_um=0.1), (200, 300), (14.2, 9.1, 100.0)
+    rig, shape, centre_um = RIG.varied(numerical_aperture=0.6, pixel_pitch_um=0.1), (200, 300), (14.2, 9.1, 100.0)
     scattered = Simulator(rig, shape).field(Spheres(np.array([centre_um]), 2.0, 1.45)) - 1
     range_um = np.hypot(distances_um(rig, shape, centre_um), centre_um[2])
     cosines = np.linspace(0.98, 1, 200)
@@ -56,7 +56,7 @@ def test_a_distant_sphere_sends_the_spherical_wave_of_mie_theory():
 
 
 def test_a_sphere_is_lit_by_the_one_before_it():
-    rig = vary(PUBLISHED, z_max_um=60)
+    rig = PUBLISHED.varied(z_max_um=60)
     simulator, xyz_um = Simulator(rig, (128, 128)), np.array([[11, 11, 30.0], [11, 11, 41]])
 
     def beyond_single_scattering(index):
@@ -70,7 +70,7 @@ def test_a_sphere_is_lit_by_the_one_before_it():
 
 
 def test_a_smear_is_the_mean_of_the_places_passed():
-    simulator, centre_um, smear_um = Simulator(vary(PUBLISHED, z_max_um=60), (96, 128)), [9, 8, 40], [1.5, -1, 2]
+    simulator, centre_um, smear_um = Simulator(PUBLISHED.varied(z_max_um=60), (96, 128)), [9, 8, 40], [1.5, -1, 2]
     smeared = simulator.field(Spheres(np.array([centre_um]), 1.0, 1.59, np.array([smear_um])))
     places = centre_um + np.linspace(-0.48, 0.48, 25)[:, None] * smear_um
     mean = np.mean([simulator.field(Spheres(place[None], 1.0, 1.59)) for place in places], axis=0)

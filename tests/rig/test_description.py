@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import PUBLISHED, vary
+from samples import PUBLISHED
 
 from holoflow.rig import HoloflowError, Rig
 
@@ -13,7 +13,7 @@ TEXT = PUBLISHED.to_toml()
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(wavelength_um=st.floats(0.1, 20), z_min_um=st.floats(-1e4, 500), exposure_s=st.floats(1e-9, 1))
 def test_a_rig_survives_being_written(**values):
-    rig = vary(PUBLISHED, **values)
+    rig = PUBLISHED.varied(**values)
     assert Rig.from_toml(rig.to_toml()) == rig
 
 

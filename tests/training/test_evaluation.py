@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from samples import PUBLISHED, vary
+from samples import PUBLISHED
 from typer.testing import CliRunner
 
 from holoflow.cli.app import app
@@ -12,7 +12,7 @@ from holoflow.models import load_weights
 from holoflow.rig import HoloflowError
 from holoflow.training.evaluation import TRAINED, Trial
 
-RIG, SHAPE = vary(PUBLISHED, z_max_um=103), (256, 256)
+RIG, SHAPE = PUBLISHED.varied(z_max_um=103), (256, 256)
 RECIPE = """
 [network]
 channels = 8

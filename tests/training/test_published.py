@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from samples import PUBLISHED, vary
+from samples import PUBLISHED
 
 from holoflow.models import Design, build, pack_weights
 from holoflow.optics import Sampling, score
@@ -15,7 +15,7 @@ from holoflow.training.recipe import Recipe
 from holoflow.training.samples import Conditions, shoot
 from holoflow.training.scenes import Scene
 
-RIG, SHAPE = vary(PUBLISHED, z_min_um=15, z_max_um=45), (200, 250)
+RIG, SHAPE = PUBLISHED.varied(z_min_um=15, z_max_um=45), (200, 250)
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ...rig import HoloflowError
-from ..workspace import replace_file
+from ..workspace import replace_file, write_figure, write_table
 
 Watch = Callable[[Iterable[Any], str, int], Iterable[Any]]  # is shown slow steps, their description and their number
 
@@ -20,24 +20,21 @@ def unwatched(steps: Iterable[Any], description: str, total: int) -> Iterable[An
 
 
 def kept_table(path: Path, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-    _keep(path, lambda file: make().to_csv(file, index=False))
+    if not path.exists():
+        write_table(path, make())
     return _read(path, pd.read_csv)
 
 
 def kept_array(path: Path, make: Callable[[], np.ndarray]) -> np.ndarray:
-    _keep(path, lambda file: np.save(file, make()))
+    if not path.exists():
+        np.save(file := BytesIO(), make())
+        replace_file(path, file.getvalue())
     return _read(path, np.load)
 
 
 def keep_figure(path: Path, draw: Callable[[], Figure]) -> None:
-    _keep(path, lambda file: draw().savefig(file, dpi=100))
-
-
-def _keep(path: Path, write: Callable[[BytesIO], object]) -> None:
     if not path.exists():
-        write(file := BytesIO())
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, file.getvalue())
+        write_figure(path, draw())
 
 
 def _read(path: Path, read: Callable[[Path], Any]) -> Any:
