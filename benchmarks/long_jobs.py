@@ -101,14 +101,16 @@ def local_cluster(folder: Path, workers: int) -> Iterator[tuple[str, list["subpr
 
 
 def finish(folder: Path, arguments: str) -> tuple[float, float]:
-    """The CPU seconds that the command took, and its peak memory in MB."""
+    """The CPU seconds after the command's first line, which ends its start-up, and its peak memory in MB."""
     with command(folder, arguments) as process:
         assert process.stdout
         assert process.stderr
+        process.stdout.readline()
+        start_s = sum(psutil.Process(process.pid).cpu_times()[:2])
         process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0, process.stderr.read()
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime - start_s, usage.ru_maxrss / 1024
 
 
 def soil(frames: Path) -> None:
@@ -157,19 +159,17 @@ def agreement(folder: Path) -> None:
 
 
 def scaling(folder: Path, frames: int) -> None:
-    for count in (2, frames):
-        (part := folder / f"first-{count}").mkdir()
-        for path in sorted((folder / "film/frames").iterdir())[:count]:
-            (part / path.name).hardlink_to(path)
+    (folder / "tenth").mkdir()
+    for path in sorted((folder / "film/frames").iterdir())[:frames]:
+        (folder / "tenth" / path.name).hardlink_to(path)
     for suffix in (".csv", ".h5"):
-        (start_s, _), (short_s, short_mb), (long_s, long_mb) = (
+        (short_s, short_mb), (long_s, long_mb) = (
             finish(folder, f"locate {source} --rig film/rig.toml -o out-{at}{suffix}")
-            for at, source in enumerate(["first-2", f"first-{frames}", "film/frames"])
+            for at, source in enumerate(["tenth", "film/frames"])
         )
         print(
             f"{suffix:5} {frames} frames: {short_s:.1f} s, {short_mb:.0f} MB. {10 * frames}: {long_s:.1f} s, "
-            f"{long_mb:.0f} MB. Time x {(long_s - start_s) / (short_s - start_s):.2f} "
-            f"after a start of {start_s:.1f} s, memory x {long_mb / short_mb:.2f}",
+            f"{long_mb:.0f} MB. Time x {long_s / short_s:.2f}, memory x {long_mb / short_mb:.2f}",
             flush=True,
         )
 

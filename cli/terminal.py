@@ -102,7 +102,7 @@ class Terminal:
 
     def count(self, frames: int) -> None:
         """For work that gives no records."""
-        self.frames, self._line = frames, f"{frames} frames done"
+        self.frames, self._line = frames, f"Frames done: {frames}"
         self._redraw()
 
     def _tell_recording(self, status: Status) -> None:

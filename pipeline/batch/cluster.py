@@ -68,7 +68,8 @@ def join_cluster(address: str, tell: Callable[[str], None]) -> Iterator[Workers]
         async with rpc(address, connection_args=Security().get_connection_args("client")) as scheduler:
             await scheduler.ncores()
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs a traceback for each error that it raises
+    for name in ("distributed", "distributed.client"):  # they log a traceback for each error that is also raised
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     with ExitStack() as opened:
         # Each request carries a background, which on a large sensor Dask would warn of.
         opened.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}))
