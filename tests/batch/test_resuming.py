@@ -36,8 +36,8 @@ def test_an_unbroken_run_gives_exactly_one_localisers_table(run, unbroken):
     assert sorted(map(str, Path().iterdir())) == ["film", "found.csv"]
 
 
-def test_a_run_resumes_after_sigterm_and_keeps_out_a_second(film, unbroken, assert_agrees):
-    with command(Path.cwd(), f"{LOCATE} -o found.csv") as process:
+def test_a_run_resumes_after_sigterm_and_keeps_out_a_second(run, unbroken, assert_agrees):
+    with command(Path.cwd(), f"{LOCATE} -o found.csv --device cpu") as process:
         wait_for(lambda: chunks(Path("found.csv")))
         process.send_signal(signal.SIGSTOP)
         with pytest.raises(HoloflowError, match="Another holoflow is writing"), open_draft(Path("found.csv"), ""):
@@ -46,8 +46,7 @@ def test_a_run_resumes_after_sigterm_and_keeps_out_a_second(film, unbroken, asse
         process.send_signal(signal.SIGCONT)
         assert "The same command resumes" in process.communicate()[1]
     assert not Path("found.csv").exists()
-    with command(Path.cwd(), f"{LOCATE} -o found.csv") as process:
-        assert "Resuming" in process.communicate()[0]
+    assert run("found.csv")[0].startswith("Resuming")
     assert_agrees(unbroken, "found.csv")
 
 
