@@ -57,7 +57,7 @@ def _pictures(run: Recording, start: int, positions: Iterable[int]) -> Iterator[
         watch.history.add(found)
     for position in positions:
         found = run.detections[position]
-        if told != (at := max(0, int(np.searchsorted(run.setups.numbers, found.frame, "right")) - 1)):
+        if told != (at := run.setups.in_force(found.frame)):
             watch.take(run.setups[told := at])
         assert watch.setup
         left_out = Frame(found.frame, found.time_s, np.empty((0, *watch.setup.background.shape)))

@@ -14,6 +14,7 @@ def product(backend: Backend, left: Array, right: Array) -> Array:
     (rows, inner), columns = left.shape[-2:], right.shape[-1]
     result = backend.xp.empty((*left.shape[:-1], columns), left.dtype)
     stride = math.prod(right.shape[1:]) if right.ndim == 3 else 0
+    right = right.astype(left.dtype, copy=False)
     return _product_kernel(backend.xp)(left.ravel(), right.ravel(), rows, inner, columns, stride, result)
 
 

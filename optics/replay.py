@@ -1,7 +1,8 @@
 """CUDA graphs. A step of the fit is hundreds of small kernels, and launching them takes longer than running them."""
 
+import warnings
 from collections.abc import Callable, Iterator
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from threading import Lock
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,7 @@ from .arrays import Array, Backend
 from .scatterers import Scatterers
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+TOLERANCE = 0.01  # of an answer's norm; the order of a GPU's sums varies, and a fit's steps make more of that
 KEPT_PLANS = 256  # CuPy keeps 16 FFT plans, fewer than one frame takes
 
 
@@ -32,8 +34,8 @@ def replayed(method: Method) -> Method:
         studio = _studio(backend.xp, backend.xp.cuda.Device().id)
         with studio.lock:
             if key not in graphs:
-                graphs[key] = _Graph(studio, lambda *inputs: method(self, *inputs), arguments)
-            return graphs[key](arguments)
+                graphs[key] = _record(studio, partial(method, self), arguments)
+            return graphs[key](arguments) if graphs[key] else _each(lambda array: array, method(self, *arguments))
 
     return cast(Method, run)
 
@@ -57,14 +59,30 @@ def _studio(cupy: Any, _device: int) -> _Studio:
     return _Studio(cupy)
 
 
+def _record(studio: _Studio, function: Callable[..., Any], arguments: tuple[Any, ...]) -> "_Graph | None":
+    """A graph that gives the function's own answers. What can be recorded depends on CuPy and the driver."""
+    plans, norm = studio.cupy.fft.config.get_plan_cache(), studio.cupy.linalg.norm
+    plans.set_size(max(plans.get_size(), KEPT_PLANS))
+    # Kernels are compiled, and transforms planned, only outside a recording.
+    expected = _arrays(function(*_each(lambda array: array.copy(), arguments)))
+    try:
+        graph = _Graph(studio, function, arguments, [plans[key] for key, _ in list(plans)])
+        pairs = zip(_arrays(graph(arguments)), expected, strict=True)
+        if all(float(norm((got - due).ravel())) <= TOLERANCE * float(norm(due.ravel())) for got, due in pairs):
+            return graph
+        reason = "its answers differ"
+    except RuntimeError as error:
+        reason = str(error)
+    warnings.warn(f"A CUDA graph cannot be used ({reason}), so the GPU runs more slowly", stacklevel=1)
+    return None
+
+
 class _Graph:
-    def __init__(self, studio: _Studio, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    def __init__(
+        self, studio: _Studio, function: Callable[..., Any], arguments: tuple[Any, ...], plans: list[Any]
+    ) -> None:
         inputs = _each(lambda array: array.copy(), arguments)
-        self._inputs = _arrays(inputs)
-        plans = studio.cupy.fft.config.get_plan_cache()
-        plans.set_size(max(plans.get_size(), KEPT_PLANS))
-        _arrays(function(*inputs))  # kernels are compiled and transforms planned only outside a recording
-        self._plans = [plans[key] for key, _ in list(plans)]  # they must outlive the graph
+        self._inputs, self._plans = _arrays(inputs), plans  # the plans must outlive the graph
         with studio.stream, studio.cupy.cuda.using_allocator(studio.pool.malloc):
             studio.stream.begin_capture()
             try:

@@ -56,6 +56,10 @@ class Ledger(Sequence[T]):
     def __iter__(self) -> Iterator[T]:
         return (self[position] for position in range(len(self)))
 
+    def in_force(self, frame: int) -> int:
+        """The position of the last record at or before this frame, or else of the first."""
+        return max(bisect_right(self.numbers, frame) - 1, 0)
+
     def span(self, first: float, last: float) -> Iterator[T]:
         """The records of the frames from `first` to `last`."""
         return (self[each] for each in range(bisect_left(self.numbers, first), bisect_right(self.numbers, last)))

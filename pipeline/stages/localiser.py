@@ -71,7 +71,7 @@ def _live_scene(run: Run, camera: Client, shot: Shot) -> Scene:
 def _stored(frames: Iterable[Record], recording: Recording) -> Iterator[Record]:
     told = None
     for shot in (each for each in frames if isinstance(each, Shot)):
-        position = max(0, int(np.searchsorted(recording.setups.numbers, shot.number, "right")) - 1)
+        position = recording.setups.in_force(shot.number)
         if position != told and recording.setups:
             yield recording.setups[told := position]
         yield shot

@@ -201,6 +201,7 @@ def ElementwiseKernel(inputs, outputs, operation, name):
     assert name == "product"
 
     def product(left, right, rows, inner, columns, stride, result):
+        assert left.dtype == right.dtype == result.dtype
         row, column = np.divmod(np.arange(result.size), columns)
         column += row // rows * stride
         result.flat = sum(left[row * inner + k] * right[column + k * columns] for k in range(inner))
