@@ -42,6 +42,13 @@ class DSN(Synthesis):
         self.skip = layer(fine + CONTEXT, 2 * fine)
         self.hidden = layer(2 * fine, fine)
         self.head = layer(fine, ANSWERS, gain=0.1)
+        with torch.no_grad():  # a network that is never shown a residual must not mind that it is one
+            for name in self.context_weights():
+                self.get_parameter(name)[..., -1] = 0
+
+    def context_weights(self) -> list[str]:
+        """The weights whose last columns read the context."""
+        return ["skip.weight", *(f"encoders.{expert}.fine.0.weight" for expert in range(self.design.experts))]
 
     def forward(self, blocks: Tensor, context: Tensor, hologram: Tensor) -> Tensor:
         """For (n, 2, *BLOCK) real and imaginary parts and (n, CONTEXT) facts about them, (n, 4) answers.

@@ -50,7 +50,8 @@ def train(
         if team.is_leader():
             require_new(output, [".safetensors"])
             stack.enter_context(workspace(folder, card))
-        workers = min(max(CORES // team.on_this_host() - 1, 0), MOST_WORKERS)
+        cores = CORES // team.on_this_host()
+        workers = min(cores, MOST_WORKERS) if cores > 1 else 0
         if recipe.network.kind == "small":  # its products are too small to share, and the simulation needs the cores
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
@@ -62,7 +63,7 @@ def train(
 
         def loss(network: Any, step: int, rng: np.random.Generator) -> Tensor:
             examples = pool.at(step)
-            guidance = recipe.gate_guidance * max(1 - 2 * step / recipe.schedule.steps, 0)
+            guidance = recipe.gate_guidance * (1 - step / recipe.schedule.steps)
             picks = rng.integers(len(examples), size=recipe.data.batch)
             return torch.stack([examples[pick].loss(network, rng, guidance, device) for pick in picks]).mean()
 

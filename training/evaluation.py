@@ -94,9 +94,10 @@ def evaluate(trial: Trial, name: str, weights: Path | None, device: str) -> tupl
         alone, shares = _one_look(trial, fitting.rig, fitting.reader, choose_backend(device))
     else:
         alone, shares = best_plain_peaks(Instrument(fitting.rig, trial.shape, CPU), trial.shots), []
-    found = {ONE_LOOK: alone, WITH_FIT: located(fitting)}
+    found = {ONE_LOOK: alone}
     if weights and read_design(weights).kind == "small":
         found[TWO_LOOKS] = located(start_localiser(trial, weights, False, device))
+    found[WITH_FIT] = located(fitting)
 
     sample, keys, tables = trial.rig.sample, {"network": name, "series": trial.series, "value": trial.value}, []
     layer_um = (sample.z_max_um - sample.z_min_um) / LAYERS

@@ -26,7 +26,7 @@ class Recipe(Document):
     kind: ClassVar[str] = "recipe"
 
     version: Literal[1] = 1
-    gate_guidance: NonNegativeFloat = 0.0  # how firmly the first half of the steps ties each expert to a density
+    gate_guidance: NonNegativeFloat = 0.0  # how firmly each expert is tied to a density at first; it fades to 0
     network: Design = Design()
     data: Data = Data()
     schedule: Schedule

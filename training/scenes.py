@@ -28,6 +28,7 @@ from .samples import Conditions, shoot
 
 MOST_PARTICLES = 12_000  # in the simulator's cell; more would only slow the training
 MOST_VOXELS = 2_000_000  # in a scene of a user's rig
+SPOTS = (60, 230)  # across a scene
 NOISE_FRAMES = 16
 
 
@@ -79,7 +80,7 @@ class OwnRig:
     def __call__(self, rng: np.random.Generator) -> Scene:
         noise = self.noise[rng.integers(len(self.noise))]
         sampling = Sampling.of(self.rig, noise.shape)
-        side_um = _spot_um(self.rig) * min(math.sqrt(MOST_VOXELS / len(sampling.planes_um)), 200)
+        side_um = _spot_um(self.rig) * float(np.clip(math.sqrt(MOST_VOXELS / len(sampling.planes_um)), *SPOTS))
         rows, columns = (min(round(side_um / self.rig.pixel_um), side) for side in noise.shape)
         top, left = rng.integers(np.subtract(noise.shape, (rows, columns)) + 1)
         intensity, truth_um = _film(rng, self.rig, (rows, columns))
@@ -106,7 +107,7 @@ def _random_rig(rng: np.random.Generator) -> tuple[Rig, tuple[int, int]]:
     wavelength_um, aperture = rng.uniform(0.4, 0.8), float(rng.triangular(0.1, 0.35, 0.85))
     resolution_um = wavelength_um / (2 * aperture)
     pixels_per_spot = rng.uniform(1.5, 2.5)
-    rows, columns = (round(rng.uniform(60, 230) * pixels_per_spot) for _ in range(2))
+    rows, columns = (round(rng.uniform(*SPOTS) * pixels_per_spot) for _ in range(2))
     focus_depth_um = wavelength_um / (1.33 - math.sqrt(1.33**2 - aperture**2))
     depth_um = focus_depth_um * rng.uniform(5, 55)
     z_min_um = focus_depth_um * _log_uniform(rng, 0.1, 2) if rng.random() < 0.92 else -depth_um * rng.random()

@@ -61,7 +61,7 @@ def join_cluster(address: str, tell: Callable[[str], None]) -> Iterator[Workers]
         import dask.config
         from distributed import Client, Security, rpc
     except ImportError:
-        raise HoloflowError('--scheduler needs Dask: pip install "holoflow[cluster]", or use --workers') from None
+        raise HoloflowError("--scheduler needs Dask: install the cluster extra, or use --workers") from None
 
     async def greet() -> None:
         """A client would wait for ever on a port that accepts the connection and then says nothing."""

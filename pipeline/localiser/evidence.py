@@ -13,6 +13,7 @@ CLEAR_SNR = 5  # well above this, a particle's peak is PEAK however quiet the fr
 PEAK = 4
 LEAST_SNR = 2.9
 LEAST_SIZE = 0.15
+SPENT_SCALE = 20  # a fit of the densest sample that can be solved then counts about 1 more
 MARGIN = np.array(BLOCK) // 2
 
 
@@ -71,7 +72,9 @@ def gather_evidence(backpropagator: Backpropagator, fit: Fit) -> Evidence:
     depth = backend.upload(abs(sampling.planes_um) / sampling.focus_depth_um)[voxels[:, 0]]
     # Near the focal plane a particle overlaps its twin image, and the network needs to know.
     context = [expected - 2, xp.log(information) - 4, height - 2, snr.clip(0, 8) - 4, 4 / (1 + depth**2)]
-    context = xp.stack([*context, 2 * information / fit.information - 1], axis=1)
+    # So it does if this is a residual, whose noise the fit has flattened, and whose maxima may be misfits.
+    spent = min(len(fit.particles), 1) + SPENT_SCALE * len(fit.particles) / sampling.independent_values
+    context = xp.stack([*context, 2 * information / fit.information - 1, xp.zeros_like(height) + spent], axis=1)
 
     return Evidence(volume, voxels, height, height / expected, information, context, gate_picture(backpropagator, fit))
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...optics import Sampling, Scatterers
+from .crowding import is_crowded, snr_discount
 from .instrument import Instrument
 from .neighbours import likeness, twin_images
 from .propose import FIRST_SIZE, Look, plain_peaks
@@ -15,7 +16,9 @@ PROPOSAL_CHANCE = 0.4
 LEAST_GAIN = 0.05  # a round that lowers the noise by less is the last
 FEW_ADDED = 0.02  # so is one that adds only this share of the particles in view,
 CLEAR_SNR = 25  # once the noise is too low to hide any more
-FORGOTTEN, FORGETTING_LUCK = 0.25, 0.2
+HOPEFUL_SNR = 11  # a fit that jams in more noise than this never comes free
+MOST_SHAKES, PATIENCE = 24, 3
+FORGOTTEN, FORGETTING_LUCK = 0.25, 0.2  # a share of the particles, and the spread added to each one's size
 SAME_PEAK, SAME_PARTICLE, SPLIT_PARTICLE = 0.1, 0.8, 0.25  # likenesses
 
 
@@ -30,25 +33,16 @@ def fit_frame(
 
     `start` is only a guess. If it does not fit the frame, the network makes the first proposal.
     """
-    fit = empty
     with instrument.stopwatch("fit"):
         guess = instrument.refiner.evaluate(empty.hologram, start) if start else empty
     if guess.noise.level < empty.noise.level:
-        fit, _ = _improve(instrument, guess, Scatterers.none(), FIRST_STEPS)
+        fit = _grow(instrument, _improve(instrument, guess, Scatterers.none(), FIRST_STEPS)[0], rounds)
     elif look:
-        with instrument.stopwatch("network"):
-            peaks, _ = look(empty, PROPOSAL_CHANCE)
-        proposed = Scatterers.at(peaks.xyz_um, FIRST_SIZE * abs(peaks.amplitude).clip(0, 1))
-        fit, _ = _improve(instrument, empty, proposed, FIRST_STEPS)
-    for _ in range(rounds):
-        before = fit
-        with instrument.stopwatch("peaks"):
-            proposed = _propose(instrument, before)
-        fit, added = _improve(instrument, before, proposed, STEPS)
-        in_view = instrument.sampling.in_view(fit.particles.xyz_um).sum()
-        complete = added <= FEW_ADDED * in_view and fit.information > CLEAR_SNR**2
-        if complete or fit.noise.level > (1 - LEAST_GAIN) * before.noise.level:
-            break
+        fit = _grow(instrument, first := _ask(instrument, empty, look), rounds)
+        if rounds == MOST_ROUNDS and fit.information > HOPEFUL_SNR**2 and is_crowded(instrument, fit):
+            fit = _shake(instrument, first, look)
+    else:
+        fit = _grow(instrument, empty, rounds)
     if instrument.sampling.z_min_um < 0 < instrument.sampling.z_max_um:
         # A particle whose twin has just been pruned has yet to take up its light.
         fit, _ = _improve(instrument, fit, Scatterers.none(), 2 * STEPS)
@@ -59,7 +53,42 @@ def forget(instrument: Instrument, fit: Fit, rng: np.random.Generator) -> Fit:
     """The fit without some of its particles, mostly faint ones. Real ones can be found again, and false ones not."""
     merit = abs(fit.particles.amplitude) / fit.sizes[1] + rng.normal(0, FORGETTING_LUCK, len(fit.particles))
     kept = fit.particles[np.argsort(merit)[round(FORGOTTEN * len(merit)) :]]
-    return instrument.refiner.evaluate(fit.hologram, instrument.refiner.refine(fit, kept, FIRST_STEPS))
+    with instrument.stopwatch("fit"):
+        return instrument.refiner.evaluate(fit.hologram, instrument.refiner.refine(fit, kept, FIRST_STEPS))
+
+
+def _grow(instrument: Instrument, fit: Fit, rounds: int) -> Fit:
+    """Add the plain peaks of the residual, for as long as that helps."""
+    for _ in range(rounds):
+        before = fit
+        with instrument.stopwatch("peaks"):
+            proposed = _propose(instrument, before)
+        fit, added = _improve(instrument, before, proposed, STEPS)
+        in_view = instrument.sampling.in_view(fit.particles.xyz_um).sum()
+        complete = added <= FEW_ADDED * in_view and fit.information > CLEAR_SNR**2
+        if complete or fit.noise.level > (1 - LEAST_GAIN) * before.noise.level:
+            break
+    return fit
+
+
+def _ask(instrument: Instrument, fit: Fit, look: Look) -> Fit:
+    """Add what the network sees in the residual."""
+    with instrument.stopwatch("network"):
+        peaks, _ = look(fit, PROPOSAL_CHANCE)
+    proposed = Scatterers.at(peaks.xyz_um, FIRST_SIZE * abs(peaks.amplitude).clip(0, 1))
+    return _improve(instrument, fit, proposed, FIRST_STEPS)[0]
+
+
+def _shake(instrument: Instrument, fit: Fit, look: Look) -> Fit:
+    """A dense fit jams when false particles take the light of real ones. Forgetting as it goes, it gets further."""
+    rng, costs = np.random.default_rng(0), []
+    while len(costs) < MOST_SHAKES and fit.information < CLEAR_SNR**2:
+        fit = _grow(instrument, _ask(instrument, forget(instrument, fit, rng), look), rounds=1)
+        # The noise, with what so many particles could have soaked up of it put back.
+        costs.append(fit.noise.level / snr_discount(instrument.sampling, fit) ** 2)
+        if len(costs) > PATIENCE and costs[-1] > (1 - LEAST_GAIN) * costs[-1 - PATIENCE]:
+            break
+    return _grow(instrument, fit, MOST_ROUNDS)
 
 
 def _propose(instrument: Instrument, fit: Fit) -> Scatterers:

@@ -7,6 +7,7 @@ import pytest
 
 from holoflow.models import BATCH, BLOCK, DSN, Design, TorchRuntime, pack_weights
 from holoflow.models.export import export_onnx
+from holoflow.models.shapes import CONTEXT
 from holoflow.models.tensorrt_library import TensorRT
 from holoflow.optics import CPU
 from holoflow.rig import HoloflowError
@@ -20,7 +21,7 @@ def rtx():
 def errors(graph, reference, holograms):
     """For each hologram, the worst error as a share of the largest answer of its kind; and PyTorch's answers."""
     session, random = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"]), np.random.default_rng(2)
-    blocks, context = (random.standard_normal(shape, np.float32) for shape in ((BATCH, 2, *BLOCK), (BATCH, 6)))
+    blocks, context = (random.standard_normal(shape, np.float32) for shape in ((BATCH, 2, *BLOCK), (BATCH, CONTEXT)))
     for hologram in holograms:
         (answers,) = session.run(None, {"blocks": blocks, "context": context, "hologram": hologram})
         expected = reference(blocks, context, hologram)

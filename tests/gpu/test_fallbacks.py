@@ -71,4 +71,4 @@ def test_a_failure_in_a_run_is_not_passed_off_as_answers(fake_gpu, trt):
     runtime = choose_runtime(fake_gpu)
     trt.faults.add("execute_async_v3")
     with pytest.raises(HoloflowError, match="could not run the engine"):
-        runtime(*(fake_gpu.xp.zeros(shape, np.float32) for shape in [(1, 2, 13, 7, 7), (1, 6), (12, 12)]))
+        runtime(*(fake_gpu.xp.zeros(shape, np.float32) for shape in [(1, 2, 13, 7, 7), (1, 7), (12, 12)]))

@@ -5,6 +5,7 @@ import pytest
 
 from holoflow.models import BATCH, BLOCK, TorchRuntime, choose_runtime
 from holoflow.models.choice import disagreement
+from holoflow.models.shapes import CONTEXT
 from holoflow.optics import CPU
 
 
@@ -24,7 +25,9 @@ def test_tensorrt_agrees_as_the_sizes_change(gpu):
     assert runtime.name.startswith("TensorRT"), runtime.note
     results = []
     for count, sides in [(1, (12, 128)), (BATCH, (12, 128)), (37, (57, 30)), (5, (128, 128))]:
-        inputs = [random.standard_normal(shape, np.float32) for shape in ((count, 2, *BLOCK), (count, 6), sides[::-1])]
+        inputs = [
+            random.standard_normal(shape, np.float32) for shape in ((count, 2, *BLOCK), (count, CONTEXT), sides[::-1])
+        ]
         blocks, context, hologram = map(gpu.upload, inputs)
         results.append((runtime(blocks, context, hologram.T), reference(*inputs[:2], inputs[2].T)))
     for answers, expected in results:  # afterwards, since no call may overwrite an earlier one's answers

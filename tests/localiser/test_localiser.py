@@ -225,3 +225,8 @@ def test_a_dirty_flickering_rig_needs_no_background_and_keeps_a_still_bead():
 def test_what_cannot_work_is_refused(rig, shape, background, cause):
     with pytest.raises(HoloflowError, match=cause):
         Localiser(rig, [Frame(0, None, np.ones(shape))], background)
+
+
+def test_a_fit_that_jams_is_shaken_free():
+    shot = shoot(PUBLISHED, (1024, 1024), 2800)
+    assert shot.score(Localiser(PUBLISHED, [shot.frame])(shot.frame)).jaccard > 0.9

@@ -85,7 +85,12 @@ def test_weights_of_the_first_format_open(tmp_path):
         f"{name}.bias": torch.randn(shape[: 1 + (name in blended)]) for name, shape in (layers | blended).items()
     }
     save_file(tensors, tmp_path / "old.safetensors", {"format": "holoflow-dsn-1"})
-    torch.testing.assert_close(dict(load_weights(tmp_path / "old.safetensors").state_dict()), tensors, rtol=0, atol=0)
+    network = load_weights(tmp_path / "old.safetensors")
+    for name, tensor in network.state_dict().items():
+        assert torch.equal(tensor[..., : tensors[name].shape[-1]], tensors[name])
+    blocks, context, hologram = inputs(network.design)
+    marked = torch.cat([context[:, :-1], context[:, -1:] + 2], dim=1)
+    assert torch.equal(network(blocks, context, hologram), network(blocks, marked, hologram))
 
 
 def test_the_shipped_weights_are_small():

@@ -5,17 +5,18 @@ import pytest
 import torch
 from samples import PUBLISHED
 
-from holoflow.models import Design, build, pack_weights
+from holoflow.models import Design, build, load_weights, pack_weights
 from holoflow.optics import Sampling, score
 from holoflow.pipeline import locate
 from holoflow.pipeline.localiser.published import depths_um, network_inputs, read_out
 from holoflow.rig import POSITION
+from holoflow.training.course import train
 from holoflow.training.published import Patches
 from holoflow.training.recipe import Recipe
 from holoflow.training.samples import Conditions, shoot
 from holoflow.training.scenes import Scene
 
-RIG, SHAPE = PUBLISHED.varied(z_min_um=15, z_max_um=45), (200, 250)
+RIG, SHAPE = PUBLISHED.varied(z_min_um=15, z_max_um=45), (120, 200)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def test_the_published_rig_has_planes_5_um_apart():
 def test_the_labels_mark_each_beads_focus_in_the_volume(shot):
     example = Patches.of(Scene(RIG, shot.frame.pixels, shot.truth_um), Recipe.named("dsn"), np.random.default_rng(0))
     volume, hologram = network_inputs(example.sampling, torch.from_numpy(example.flat))
-    assert (volume.shape, hologram.shape) == ((100, 256, 256), (256, 256))
+    assert (volume.shape, hologram.shape) == ((100, 128, 256), (128, 256))
     assert float(volume[:, : SHAPE[0], : SHAPE[1]].std()) == pytest.approx(1)
     assert example.beads.shape[1] == pytest.approx(4 * np.pi * (0.5 / RIG.pixel_um) ** 2, rel=0.1)
     assert volume[*example.beads].mean() < -4  # in focus, a bead is dark
@@ -70,3 +71,16 @@ def test_a_rig_file_can_name_weights_of_the_published_design(tmp_path, shot, fit
     assert result.hits == 4
     assert result.false == 0 or not fit
     assert fit or (found["confidence"] == 1).all()
+
+
+def test_the_published_dsn_trains_from_its_experts(tmp_path, monkeypatch):
+    for name, value in {"scenes.PUBLISHED_RIG": RIG, "scenes.PUBLISHED_SHAPE": (128, 128), "course.CORES": 1}.items():
+        monkeypatch.setattr(f"holoflow.training.{name}", value)
+    monkeypatch.setattr("holoflow.training.published.VALIDATION_PATCHES", 1)
+    small = {"channels": 2, "beads": [4], "batch": 1, "steps": 1, "rate": 0.01, "validation": 1}
+    expert, dsn = tmp_path / "expert.safetensors", tmp_path / "dsn.safetensors"
+    first = list(train(Recipe.named("expert").varied(**small), expert, device="cpu"))
+    second = list(train(Recipe.named("dsn").varied(**small, experts=2), dsn, [expert] * 2, device="cpu"))
+    assert first[0].best_score < first[1].best_score == pytest.approx(second[0].best_score)
+    assert second[0].best_score < second[1].best_score
+    assert load_weights(dsn).design.experts == 2
