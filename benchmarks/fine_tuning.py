@@ -1,4 +1,4 @@
-"""`holoflow train --rig`, on a rig unlike any that the shipped weights have seen. It takes about ten minutes.
+"""`holoflow train --rig`, on a rig unlike any that the shipped weights have seen. It takes under ten minutes.
 
 python benchmarks/fine_tuning.py
 

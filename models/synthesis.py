@@ -1,10 +1,10 @@
 """The parts that make a network a dynamic synthesis: the gate, and layers blended from experts."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from ..rig.tables import Table
@@ -16,6 +16,12 @@ class Design(Table):
     kind: Literal["small", "published"] = "small"
     experts: int = Field(default=3, ge=1, le=16)
     channels: int = Field(default=64, ge=2, le=512)  # at the finest scale
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.kind == "published" and self.experts * self.channels**2 > 128**2:
+            raise ValueError("a network of the published design may have 230 million parameters at most")
+        return self
 
 
 class Gate(nn.Module):

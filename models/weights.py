@@ -6,7 +6,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import torch
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -54,14 +53,12 @@ def load_weights(path: Path = SHIPPED) -> DSN | VNet:
     with _opened(path) as file:
         tensors = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118 (it is not a dict)
         is_first_format = file.metadata()["format"] == FORMATS[0]
-    with torch.device("meta"):  # nothing is allocated on the design's word alone
-        outline = build(design)
-    if is_first_format and isinstance(outline, DSN):  # its context lacks the last number
-        tensors |= {name: functional.pad(tensors[name], (0, 1)) for name in tensors.keys() & outline.context_weights()}
-    shapes = {name: tensor.shape for name, tensor in outline.state_dict().items()}
+    network = build(design)
+    if is_first_format and isinstance(network, DSN):  # its context lacks the last number
+        tensors |= {name: functional.pad(tensors[name], (0, 1)) for name in tensors.keys() & network.context_weights()}
+    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     if shapes != {name: tensor.shape for name, tensor in tensors.items() if tensor.isfinite().all()}:
         raise HoloflowError(f"The weights {path} are damaged: some are missing, misshapen or not finite")
-    network = build(design)
     network.load_state_dict(tensors)
     return network.eval()
 
