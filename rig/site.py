@@ -1,10 +1,12 @@
 """Where a process's sockets are, and which keys open them."""
 
 import os
+import random
 import re
 import socket
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import suppress
+from itertools import count, islice
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -15,6 +17,17 @@ from .keys import make_keys, read_keys
 # On a network they take consecutive ports in this order, so a client finds the first two in a run and a camera alike.
 RUN_SOCKETS = ("control", "stream")
 CAMERA_SOCKETS = (*RUN_SOCKETS, "localiser", "recorder")
+
+# A port is chosen some time before it is bound. These lie below those that the system hands out meanwhile.
+PORTS = range(20_000, 32_000)
+_turns = count(random.randrange(len(PORTS)))
+
+
+def _free_port() -> int:
+    for port in (PORTS[turn % len(PORTS)] for turn in islice(_turns, len(PORTS))):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise HoloflowError(f"No local port from {PORTS[0]} to {PORTS[-1]} can be opened")
 
 
 class Site(BaseModel, frozen=True):
@@ -27,9 +40,7 @@ class Site(BaseModel, frozen=True):
         folder.mkdir(exist_ok=True)
         if os.environ.get("HOLOFLOW_TRANSPORT", "tcp" if os.name == "nt" else "ipc") != "tcp":
             return cls(urls={name: f"ipc://{folder / name}" for name in names})
-        with ExitStack() as held:
-            ports = [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in names]
-        urls = {name: f"tcp://127.0.0.1:{port}" for name, port in zip(names, ports, strict=True)}
+        urls = {name: f"tcp://127.0.0.1:{_free_port()}" for name in names}
         return cls(urls=urls, keys=make_keys(folder / "keys.json"))
 
     @classmethod

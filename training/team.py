@@ -34,6 +34,7 @@ def assembled(device: str) -> Iterator[None]:
     distributed.init_process_group("cpu:gloo,cuda:nccl" if device == "cuda" else "gloo")
     try:
         yield
+        distributed.barrier()  # a member aborts if Python ends while the last exchange still holds its tensors
     finally:
         distributed.destroy_process_group()
 

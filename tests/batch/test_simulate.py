@@ -75,7 +75,7 @@ def test_the_seed_decides_the_data_whatever_the_workers_and_stops(simulate):
     options = "--frames 120 --diameter-spread 0.1 --seed 5"
     with command(Path.cwd(), f"simulate --rig rig.toml {options} -o stopped --workers 2") as process:
         wait_for(lambda: len(list(Path().glob(".stopped.unfinished/*/frames/*"))) > 10)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGTERM)  # a test run in the background would pass on its deafness to Ctrl-C
         assert process.communicate()[1].startswith("Stopped. The same command resumes.\n")
     assert "Resuming" in simulate(f"{options} -o stopped")
     simulate(f"{options} -o whole")

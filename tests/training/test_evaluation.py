@@ -75,7 +75,7 @@ def test_a_table_that_cannot_be_scored_is_refused(table, cause):
 
 def test_the_shipped_network_is_evaluated():
     call("evaluate", "-o", "out", "--frames", "3", "--device", "cpu")
-    scores = pd.read_csv("out/scores.csv").set_index(["value", "network", "method"])
+    scores = pd.read_csv("out/scores.csv").set_index(["value", "network", "method"]).sort_index()
     dense = scores.loc[100, "jaccard"]
     assert dense["plain peaks", "one look"] < dense["shipped", "one look"] < dense["shipped", "two looks"]
     assert dense["shipped", "two looks"] < dense["shipped", "with the fit"] > 0.95
