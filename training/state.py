@@ -52,3 +52,6 @@ class State:
         self.step, self.best_step, self.stale, self.plateaus = (int(numbers[name]) for name in COUNTS)
         moments = {int(parameter): tensors for parameter, tensors in groups.items()}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        for parameter, kept in self.optimiser.state.items():  # the fused step needs them laid out as the parameter is
+            for name in ("exp_avg", "exp_avg_sq"):
+                kept[name] = torch.empty_like(parameter).copy_(kept[name])

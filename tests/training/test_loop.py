@@ -61,6 +61,23 @@ def test_a_resumed_run_is_the_same_to_the_bit(tmp_path):
     torch.testing.assert_close(*(load_file(tmp_path / run / CHECKPOINT) for run in ("whole", "parts")), rtol=0, atol=0)
 
 
+def test_channels_last_weights_resume_too(tmp_path):
+    def train(folder, stop=None):
+        torch.manual_seed(0)
+        network = torch.nn.Conv2d(2, 3, 2).to(memory_format=torch.channels_last)
+        picture, scores = torch.randn(1, 2, 4, 4), iter(range(stop or 100, 200))
+        schedule = Schedule(steps=20, rate=0.05, validate_every=10)
+        run = optimise(
+            network, lambda it, *_: it(picture).square().mean(), lambda _: next(scores), schedule, folder, "cpu"
+        )
+        list(islice(run, stop))
+        run.close()
+        return network.weight
+
+    train(tmp_path / "parts", stop=15)
+    assert torch.equal(train(tmp_path / "parts"), train(tmp_path / "whole"))
+
+
 def test_the_best_weights_are_kept_and_a_plateau_lowers_the_rate_and_then_ends_the_run(tmp_path):
     seen = []
 
