@@ -37,7 +37,8 @@ class Film(Sequence[Frame]):
         """The rig, or else a recording's own, gives times to frames that have no stamps."""
         self.recording: Recording | None = None
         if isinstance(source, str | os.PathLike) and is_recording(Path(source)):
-            self.recording = opened.enter_context(Recording(Path(source)))
+            self.recording = Recording(Path(source))
+            opened.enter_context(self.recording)
             rig = rig or self.recording.rig
         rate_hz = rig.camera.frame_rate_hz if rig else None
         self._stack = _recorded(self.recording) if self.recording else _open(source, rate_hz, opened)
