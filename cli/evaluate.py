@@ -59,11 +59,12 @@ def _score_networks(weights: list[Path], output: Path, frames: int, unseen: bool
     networks = {f"network {path}": path for path in weights} or {"shipped": SHIPPED}
     digests = {name: weights_sha256(path) for name, path in networks.items()}
     with workspace(output, {"networks": digests, "frames": frames, "unseen": unseen}):
+        samples = trials(frames, unseen)
         results = [
             evaluate(trial, name, path, device)
-            for trial in watch(trials(frames, unseen), "Evaluating")
+            for trial in watch(samples, "Evaluating")
             for name, path in (networks | ({PLAIN: None} if trial.series == TRAINED else {})).items()
         ]
         print(write_report(output, results).to_string(float_format="{:.3f}".format))
-        write_embedding(output, embed_patches(trials(frames, unseen=False)))
+        write_embedding(output, embed_patches([trial for trial in samples if trial.series == TRAINED]))
     print(f"Wrote the tables and figures to {output}")

@@ -1,6 +1,5 @@
 """The one path from frames to detections, which live, replay, `locate` and the API all take."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -32,9 +31,9 @@ class Scene:
 
 
 def weights_sha256(rig: Rig) -> str:
-    from ..models import weights_of  # here, so that stages that only pass records on never load PyTorch
+    from .. import models  # here, so that stages that only pass records on never load PyTorch
 
-    return hashlib.sha256(weights_of(rig).read_bytes()).hexdigest()
+    return models.weights_sha256(models.weights_of(rig))
 
 
 class Localising:
