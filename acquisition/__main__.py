@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 from typing import get_args
 
 from ..rig import HoloflowError, Rig
-from ..rig.lifeline import Lifeline, run_stage
-from ..rig.site import CAMERA_SOCKETS, Site
-from .playlist import Playlist
-from .sources import CameraKind, open_camera
-from .station import Source, Station
+from ..rig.transport.endpoints import CAMERA_SOCKETS, Endpoints
+from ..rig.transport.lifeline import Lifeline, run_stage
+from .cameras.choice import CameraKind, open_camera
+from .server.camera_server import CameraServer, RecordSource
+from .server.playlist import Playlist
 
 
 def main(arguments: list[str]) -> None:
@@ -34,22 +34,22 @@ def main(arguments: list[str]) -> None:
 def _serve(given: Namespace, lifeline: Lifeline) -> None:
     with ExitStack() as opened:
         if given.supervised:
-            where, site = given.supervised, Site.find(given.supervised, names=CAMERA_SOCKETS)
+            where, site = given.supervised, Endpoints.find(given.supervised, names=CAMERA_SOCKETS)
         else:
             folder = Path(opened.enter_context(TemporaryDirectory(prefix="holoflow-")))
-            where, site = given.listen or folder, Site.offer(folder, CAMERA_SOCKETS, given.listen, given.keys)
-        station = Station(opened.enter_context(closing(_open_source(given))), site, opened)
+            where, site = given.listen or folder, Endpoints.offer(folder, CAMERA_SOCKETS, given.listen, given.keys)
+        station = CameraServer(opened.enter_context(closing(_open_source(given))), site, opened)
         if not given.supervised:
             print(f"The camera is at {where}. Ctrl-C stops.", flush=True)
         station.serve(lifeline, bool(given.supervised))
 
 
-def _open_source(given: Namespace) -> Source:
+def _open_source(given: Namespace) -> RecordSource:
     rig = Rig.load(given.rig)
     if sys.version_info < (3, 11) and (given.replay or given.camera == "simulated"):
         raise HoloflowError("Only a real camera runs on Python 3.10: the simulated one and replay need 3.11 or newer")
     if given.replay:
-        from .player import Player
+        from .server.player import Player
 
         return Player(given.replay, rig)
     return open_camera(given.camera, rig, given.producer)

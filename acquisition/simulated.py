@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..optics import Sensor, Simulator, Spheres
 from ..rig import Camera, Frame, HoloflowError, Particle, Rig, Simulation
-from .device import Picture
-from .suspension import Suspension
+from ..simulation import Sensor, Simulator, Spheres, Suspension
+from .cameras.device import RawBuffer
 
 # What is simulated where the rig file does not say.
 POLYSTYRENE_BEAD = Particle(diameter_um=1.0, index=1.59)
@@ -84,7 +83,7 @@ class SimulatedDevice:
             "region": region,
         }
 
-    def fetch(self, wait_s: float) -> Picture | None:
+    def fetch(self, wait_s: float) -> RawBuffer | None:
         early_s = self._due_s - time.monotonic() if self._triggers or not self._settings.trigger else math.inf
         time.sleep(min(max(early_s, 0), wait_s))
         if early_s > wait_s or not wait_s:  # it holds no pictures ready
@@ -93,7 +92,7 @@ class SimulatedDevice:
         frame, clock_s = next(self._frames), self._clock_s()
         self._taken, self._triggers = self._taken + 1, max(0, self._triggers - 1)
         pixels = np.minimum(frame.pixels[self._window] * self._brightness, 2**16 - 1).astype(np.uint16)
-        return Picture(
+        return RawBuffer(
             frame.number, clock_s, (pixels >> 8).astype(np.uint8) if self._settings.pixel_format == "Mono8" else pixels
         )
 

@@ -1,25 +1,25 @@
 """The localiser against the multiple-scattering simulator, on the published rig.
 
-python benchmarks/accuracy.py            by density, and on samples that the rig file does not describe
-python benchmarks/accuracy.py flows      tracks through each simulated flow
+python -m benchmarks.accuracy            by density, and on samples that the rig file does not describe
+python -m benchmarks.accuracy flows      tracks through each simulated flow
 """
 
 import sys
 from itertools import islice
 
 import numpy as np
-from samples import PUBLISHED, Shot, follow, shoot
 
 from holoflow.acquisition.simulated import SimulatedCamera
-from holoflow.optics import match
 from holoflow.pipeline.flow.products import FlowAnalysis, view_um
 from holoflow.pipeline.localiser import Localiser
 from holoflow.rig import ERROR, POSITION, Rig, Simulation, vectors
+from holoflow.simulation import match
+from tests.support.samples import PUBLISHED, SimulatedHologram, follow, shoot
 
 SHAPE = (1024, 1024)
 
 
-def report(name: str, rig: Rig, shot: Shot) -> None:
+def report(name: str, rig: Rig, shot: SimulatedHologram) -> None:
     localiser = Localiser(rig, [shot.frame])
     found = localiser(shot.frame)
     result, xyz_um = shot.score(found), vectors(found.particles, POSITION)

@@ -1,6 +1,6 @@
 """Runs `holoflow analyze` on a recording of 10 million rows, and reports its time and peak memory.
 
-python benchmarks/analysis_load.py [ROWS]
+python -m benchmarks.analysis_load [ROWS]
 """
 
 import resource
@@ -11,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from point_flows import Suspension, as_detections, poiseuille
 
 from holoflow.recording import write_recording
 from holoflow.rig import Detections, Frame, Rig
+from tests.support.point_flows import Suspension, as_detections, poiseuille
 
 RIG = """
 optics = {wavelength_um = 0.6328, numerical_aperture = 0.4, magnification = 1}

@@ -1,6 +1,6 @@
 """How dense a flowing suspension can be held: from a cold start, and by raising the density 4% a frame.
 
-    python benchmarks/density.py
+    python -m benchmarks.density
 
 The published rig, in Poiseuille flow of up to 12 µm a frame, with Brownian motion and camera noise. In a "wide"
 cell the beads surround the view. A "narrow" channel runs along x and is only as wide as the view.
@@ -9,17 +9,17 @@ cell the beads surround the view. A "narrow" channel runs along x and is only as
 from collections.abc import Iterator
 
 import numpy as np
-from samples import PUBLISHED, Shot
 
-from holoflow.acquisition.suspension import Suspension
-from holoflow.optics import Sensor, Simulator, Spheres
 from holoflow.pipeline.localiser import Localiser
 from holoflow.rig import Frame, Simulation
+from holoflow.simulation import Sensor, Simulator, Spheres
+from holoflow.simulation.suspension import Suspension
+from tests.support.samples import PUBLISHED, SimulatedHologram
 
 SHAPE = (1024, 1024)
 
 
-def film(counts: list[int], narrow: bool) -> Iterator[Shot]:
+def film(counts: list[int], narrow: bool) -> Iterator[SimulatedHologram]:
     simulator, rng = Simulator(PUBLISHED, SHAPE), np.random.default_rng(0)
     view_um = (SHAPE[1] * PUBLISHED.pixel_um, SHAPE[0] * PUBLISHED.pixel_um)
     cell_um = (simulator.cell_um[0], view_um[1]) if narrow else simulator.cell_um
@@ -29,7 +29,9 @@ def film(counts: list[int], narrow: bool) -> Iterator[Shot]:
         xyz_um = simulator.wrap(suspension.xyz_um[: len(suspension.xyz_um) * count // max(counts)])
         pixels = Sensor().expose(simulator.intensity(Spheres(xyz_um, 1.0, 1.59)), rng)
         seen_um = xyz_um[simulator.in_view(xyz_um)]
-        yield Shot(Frame(number, number / 30, pixels), seen_um, np.nan, *np.full((len(seen_um), 2), (1.0, 1.59)).T)
+        yield SimulatedHologram(
+            Frame(number, number / 30, pixels), seen_um, np.nan, *np.full((len(seen_um), 2), (1.0, 1.59)).T
+        )
         suspension.advance(1 / 30)
 
 

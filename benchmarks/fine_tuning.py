@@ -1,6 +1,6 @@
 """`holoflow train --rig`, on a rig unlike any that the shipped weights have seen. It takes under ten minutes.
 
-python benchmarks/fine_tuning.py
+python -m benchmarks.fine_tuning
 
 The particles are air bubbles six resolutions wide, and the camera's rows flicker.
 """
@@ -13,9 +13,9 @@ from time import perf_counter
 
 import numpy as np
 import tifffile
-from samples import PUBLISHED
 
-from holoflow.optics import Sensor
+from holoflow.simulation import Sensor
+from tests.support.samples import PUBLISHED
 
 RIG = PUBLISHED.varied(diameter_um=4.5, index=1.0, magnification=10, z_min_um=30, z_max_um=330)
 ROW_FLICKER = 0.05

@@ -1,13 +1,13 @@
 """Tracks and analyses four known flows, and prints each figure beside its true value.
 
-python benchmarks/flow_accuracy.py
+python -m benchmarks.flow_accuracy
 """
 
 import numpy as np
-from point_flows import RATE_HZ, STILL, Suspension, as_detections, poiseuille, shear, vortex
 
 from holoflow.pipeline.flow import Tracker
 from holoflow.pipeline.flow.products import FlowAnalysis
+from tests.support.point_flows import RATE_HZ, STILL, Suspension, as_detections, poiseuille, shear, vortex
 
 FRAMES = 100
 FLOWS = {  # with the true peak speed, flow rate and wall shear rate

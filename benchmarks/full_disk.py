@@ -2,7 +2,7 @@
 
 FOLDER must be on a file system of its own, of some tens of MB, since it is filled. On Linux:
 
-unshare -rm sh -c 'mount -t tmpfs -o size=24m none /mnt && python benchmarks/full_disk.py /mnt'
+unshare -rm sh -c 'mount -t tmpfs -o size=24m none /mnt && python -m benchmarks.full_disk /mnt'
 """
 
 import shutil
@@ -11,9 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from live_run import RIG, audit, running
-
 from holoflow.recording import Recording
+from tests.support.live_run import RIG, audit, running
 
 
 def fill(folder: Path, is_sudden: bool) -> None:

@@ -1,6 +1,6 @@
 """Links the same detections with holoflow's tracker and with trackpy at its best settings.
 
-    python benchmarks/linking.py [BEADS ...]
+    python -m benchmarks.linking [BEADS ...]
 
 trackpy gets a search over search ranges and depth weights, with and without its nearest-velocity predictor. The
 settings with the fewest faults on the first frames link the whole film. holoflow has no settings.
@@ -17,11 +17,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import trackpy
-from point_flows import Sighting, Suspension, poiseuille, score, vortex
 from trackpy.linking import SubnetOversizeException
 from trackpy.predict import NearestVelocityPredict
 
 from holoflow.pipeline.flow import Tracker
+from tests.support.point_flows import Sighting, Suspension, poiseuille, score, vortex
 
 FLOWS = {"slow": poiseuille(1), "fast": poiseuille(12), "vortex": vortex(12)}
 FRAMES, TRIAL_FRAMES = 60, 8

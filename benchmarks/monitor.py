@@ -1,6 +1,6 @@
 """What a redraw of the whole window costs, whether its memory stays flat, and whether a fast stream makes it lag.
 
-    xvfb-run -a -s "-screen 0 1920x1080x24" python benchmarks/monitor.py
+    xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.monitor
 
 Another process publishes 1024 x 1024 frames with moving particles over the real socket. The cost is the CPU time of the
 window's process, which a busy machine disturbs less than it does the clock.
@@ -16,17 +16,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
-from live_run import RIG
 
-from holoflow.rig import PARTICLE, POSITION, Detections, Rig, Setup, Shot, Status
+from holoflow.rig import PARTICLE, POSITION, Detections, Rig, Setup, StampedFrame, Status
 from holoflow.rig.client import Connection
-from holoflow.rig.site import RUN_SOCKETS, Site
-from holoflow.rig.sockets import Publisher
+from holoflow.rig.transport.endpoints import RUN_SOCKETS, Endpoints
+from holoflow.rig.transport.sockets import Publisher
+from tests.support.live_run import RIG
 
 PIXELS = 1024
 
 
-def drifting(rig: Rig, particles: int, pixels: int, rate_hz: float) -> Iterator[tuple[Shot, Detections]]:
+def drifting(rig: Rig, particles: int, pixels: int, rate_hz: float) -> Iterator[tuple[StampedFrame, Detections]]:
     """Channel flow of up to 1 µm a frame. A particle that leaves comes back as a new track."""
     rng, width_um, sample = np.random.default_rng(0), pixels * rig.pixel_um, rig.sample
     frames = rng.normal(20_000, 2000, (4, pixels, pixels)).astype(np.uint16)
@@ -42,10 +42,10 @@ def drifting(rig: Rig, particles: int, pixels: int, rate_hz: float) -> Iterator[
         for name in POSITION:
             seen[name] += rng.normal(0, 0.05, particles)
         time_s = number / rate_hz
-        yield Shot(number, time_s, frames[number % 4], time.time()), Detections(number, time_s, seen, 0.9)
+        yield StampedFrame(number, time_s, frames[number % 4], time.time()), Detections(number, time_s, seen, 0.9)
 
 
-def publish(site: Site, particles: int, rate_hz: float) -> None:
+def publish(site: Endpoints, particles: int, rate_hz: float) -> None:
     with Publisher(site) as publisher:
         due_s = time.monotonic()
         for shot, found in drifting(Rig.from_toml(RIG), particles, PIXELS, rate_hz):
@@ -68,7 +68,7 @@ def measure(particles: int, rate_hz: float, duration_s: float, size: tuple[int, 
             samples.append((shown.frame.number, now_s, time.process_time(), lag_s, process.memory_info().rss / 1e6))
 
     with TemporaryDirectory() as name:
-        site = Site.offer(folder := Path(name), RUN_SOCKETS)
+        site = Endpoints.offer(folder := Path(name), RUN_SOCKETS)
         source = multiprocessing.get_context("spawn").Process(target=publish, args=(site, particles, rate_hz))
         source.start()
         try:

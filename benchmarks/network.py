@@ -1,7 +1,7 @@
 """What the network costs, in yardsticks timed in the same run, on frames that have no tracks to start from.
 
-python benchmarks/network.py              the shipped network against plain peaks, alone and with the fit
-python benchmarks/network.py published    the published DSN beside it; a minute or more on a CPU
+python -m benchmarks.network              the shipped network against plain peaks, alone and with the fit
+python -m benchmarks.network published    the published DSN beside it; a minute or more on a CPU
 """
 
 import sys
@@ -13,12 +13,13 @@ from time import perf_counter
 import numpy as np
 
 from holoflow.models import SHIPPED, Design, build, pack_weights
-from holoflow.optics import Score, choose_backend
+from holoflow.optics import choose_backend
 from holoflow.pipeline.bench import yardstick_s
-from holoflow.pipeline.localiser import Instrument
-from holoflow.pipeline.localiser.readers import open_reader
+from holoflow.pipeline.localiser import Operators
+from holoflow.pipeline.localiser.detect.detectors import open_detector
 from holoflow.rig import PUBLISHED_BEADS
-from holoflow.training.evaluation import TRAINED, Trial, start_localiser
+from holoflow.simulation import Score
+from holoflow.training.evaluation.networks import TRAINED, EvaluationCase, start_localiser
 
 FRAMES = 6
 
@@ -32,7 +33,7 @@ def seconds(function: Callable[[], object]) -> float:
 def against_plain_peaks(unit_s: float) -> None:
     ways = {"plain peaks and fit": (None, True), "network and fit": (SHIPPED, True), "no fit": (SHIPPED, False)}
     print("Jaccard index, and the median frame's ms and yardsticks\nbeads", *(f"{name:>24}" for name in ways))
-    for trial in (Trial(TRAINED, beads, FRAMES) for beads in (*PUBLISHED_BEADS, 2400)):
+    for trial in (EvaluationCase(TRAINED, beads, FRAMES) for beads in (*PUBLISHED_BEADS, 2400)):
         localisers = [start_localiser(trial, weights, fit, "auto") for weights, fit in ways.values()]
         totals, times_s = [Score()] * len(ways), np.zeros((FRAMES, len(ways)))
         for frame, shot in enumerate(trial.shots):
@@ -47,16 +48,16 @@ def against_plain_peaks(unit_s: float) -> None:
 
 def against_the_published_design(unit_s: float) -> None:
     """Its weights are untrained, which changes nothing of its cost."""
-    backend, trial = choose_backend(), Trial(TRAINED, 1000, 1)
-    instrument, flat = Instrument(trial.rig, trial.shape, backend), backend.upload(trial.shots[0].frame.pixels)
+    backend, trial = choose_backend(), EvaluationCase(TRAINED, 1000, 1)
+    operators, flat = Operators(trial.rig, trial.shape, backend), backend.upload(trial.shots[0].frame.pixels)
     with TemporaryDirectory() as folder:
         published = Path(folder, "published.safetensors")
         published.write_bytes(pack_weights(build(Design(kind="published", channels=16)), {}))
         for name, weights in {"The small DSN": SHIPPED, "The published DSN": published}.items():
-            look = open_reader(weights, backend).look_at(instrument, flat)
+            detect = open_detector(weights, backend).for_frame(operators, flat)
             repeats = 1 if weights == published and backend.device == "cpu" else 5
             best_s = min(
-                seconds(lambda look=look: look(instrument.refiner.evaluate(instrument.hologram(flat)), 0.5))
+                seconds(lambda detect=detect: detect(operators.solver.evaluate(operators.hologram(flat)), 0.5))
                 for _ in range(repeats)
             )
             print(f"{name:18} from frame to positions: {1000 * best_s:7.0f} ms, {best_s / unit_s:7.2f} yardsticks")

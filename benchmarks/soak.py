@@ -1,6 +1,6 @@
 """A long run on a small simulated scene, with its window. Memory, open files and delay should stay flat.
 
-python benchmarks/soak.py [MINUTES]
+python -m benchmarks.soak [MINUTES]
 """
 
 import sys
@@ -9,9 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from live_run import RIG, WITH_A_WINDOW, running
 
 from holoflow.recording import Recording
+from tests.support.live_run import RIG, WITH_A_WINDOW, running
 
 SCENE = "frame_rate_hz = 3\n[simulation]\nrows = 64\ncolumns = 64\nparticles = 3\nspeed_um_s = 3"
 

@@ -1,7 +1,7 @@
 """The localiser's speed, in yardsticks timed in the same run.
 
-python benchmarks/speed.py             the published conditions
-python benchmarks/speed.py sweep       frame sizes, densities and depths, through the API, `locate` and `live`
+python -m benchmarks.speed             the published conditions
+python -m benchmarks.speed sweep       frame sizes, densities and depths, through the API, `locate` and `live`
 """
 
 import io
@@ -17,14 +17,14 @@ from time import perf_counter
 
 import numpy as np
 import tifffile
-from samples import PUBLISHED, shoot
 
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.cli.running import run
 from holoflow.pipeline import stream
 from holoflow.pipeline.bench import time_localiser, yardstick_s
-from holoflow.pipeline.stages import Plan
+from holoflow.pipeline.live import Plan
 from holoflow.rig import Detections, Frame, Rig, Simulation
+from tests.support.samples import PUBLISHED, shoot
 
 FRAMES, LIVE_FRAMES = 7, 20
 # Rows, columns, beads for each megapixel, and the depth of the cell in µm.

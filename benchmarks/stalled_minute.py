@@ -1,6 +1,6 @@
 """Records 1024 x 1024 8-bit frames at 100 a second, with the localiser and a subscriber stalled. It writes 6.3 GB.
 
-python benchmarks/stalled_minute.py [SECONDS]
+python -m benchmarks.stalled_minute [SECONDS]
 """
 
 import sys
@@ -8,10 +8,9 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from live_run import RIG, audit, running
-
-from holoflow.rig.site import Site
-from holoflow.rig.sockets import Subscriber
+from holoflow.rig.transport.endpoints import Endpoints
+from holoflow.rig.transport.sockets import Subscriber
+from tests.support.live_run import RIG, audit, running
 
 CAMERA = 'frame_rate_hz = 100\npixel_format = "Mono8"\nregion = [0, 0, 1024, 1024]'
 
@@ -20,7 +19,7 @@ def main(folder: Path, frames: int) -> None:
     (folder / "rig.toml").write_text(RIG + CAMERA)
     with (
         running(folder, f"live --rig rig.toml -o run.h5 --frames {frames} --patience-s 3600") as live,
-        Subscriber(Site.find(Path(live.where, "camera"))),
+        Subscriber(Endpoints.find(Path(live.where, "camera"))),
     ):
         stages, backlog_bytes = live.stages(), 0
         stages["localiser"].suspend()

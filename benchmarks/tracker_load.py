@@ -1,15 +1,15 @@
 """The tracker's time against the number of particles, and its memory over a long run.
 
-python benchmarks/tracker_load.py
+python -m benchmarks.tracker_load
 """
 
 from time import process_time
 
 import numpy as np
 import psutil
-from point_flows import Suspension, poiseuille
 
 from holoflow.pipeline.flow import Tracker
+from tests.support.point_flows import Suspension, poiseuille
 
 LONG_FRAMES = 100_000
 

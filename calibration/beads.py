@@ -9,22 +9,28 @@ import numpy as np
 
 from ..models import weights_of
 from ..optics import CPU, Light, Scatterers
-from ..pipeline.localiser import Instrument, Localiser
-from ..pipeline.localiser.background import Flattener
-from ..pipeline.localiser.crowding import is_crowded
-from ..pipeline.localiser.first_look import FEW_PARTICLES, typical_particles
-from ..pipeline.localiser.fit import fit_frame
-from ..pipeline.localiser.mean_particle import MeanParticle, measure, nearest_sphere
-from ..pipeline.localiser.readers import open_reader
-from ..pipeline.localiser.refine import Fit
-from ..pipeline.localiser.self_calibration import busiest_windows
+from ..pipeline.localiser import (
+    FEW_PARTICLES,
+    Fit,
+    FlatField,
+    Localiser,
+    MeanParticle,
+    Operators,
+    busiest_windows,
+    fit_frame,
+    is_crowded,
+    measure,
+    nearest_sphere,
+    open_detector,
+    typical_particles,
+)
 from ..rig import Measured, Particle, Rig, spread_over
 from ..rig.calibration import PUPIL_MODES
 from . import panels
 from .finding import Finding, UndeterminedError
+from .frames import Frames
 from .grid import pixel_error_share
 from .pupil import pupil_equations, pupil_step_rad
-from .shots import Frames
 
 NAMES = ("diameter_um", "index", "spherical_aberration_rad", *PUPIL_MODES)
 MOST_FRAMES, ENOUGH_BEADS = 6, 400
@@ -43,7 +49,7 @@ WORST_DIAMETER_SHARE, WORST_PHASE_RAD = 0.15, 1.0  # a larger error than these d
 class Sighting:
     """The typical beads of one frame."""
 
-    instrument: Instrument
+    operators: Operators
     fit: Fit
     beads: Scatterers
 
@@ -89,7 +95,7 @@ class Pass:
 
 def measure_beads(rig: Rig, frames: Frames) -> Finding:
     localiser = Localiser(rig, frames, device="cpu")
-    flatten = Flattener(localiser.background, CPU, rig.calibration)
+    flatten = FlatField(localiser.background, CPU, rig.calibration)
     picks = spread_over(frames, MOST_FRAMES)
     flats = [busiest_windows(rig, flat)[0] for frame in picks if (flat := flatten(frame.pixels)) is not None]
     last = Pass.over(localiser.rig, flats)
@@ -122,12 +128,12 @@ def _finding(last: Pass) -> Finding:
 def _sight(rig: Rig, flats: list[np.ndarray]) -> list[Sighting]:
     sightings: list[Sighting] = []
     if rig.particle and flats:
-        instrument, reader = Instrument(rig, flats[0].shape, CPU), open_reader(weights_of(rig), CPU)
+        operators, detector = Operators(rig, flats[0].shape, CPU), open_detector(weights_of(rig), CPU)
         for flat in flats:
-            empty = instrument.refiner.evaluate(instrument.hologram(flat))
-            fit = fit_frame(instrument, empty, look=reader.look_at(instrument, flat))
-            if not is_crowded(instrument, fit) and len(beads := typical_particles(instrument, fit)):
-                sightings.append(Sighting(instrument, fit, beads))
+            empty = operators.solver.evaluate(operators.hologram(flat))
+            fit = fit_frame(operators, empty, detect=detector.for_frame(operators, flat))
+            if not is_crowded(operators, fit) and len(beads := typical_particles(operators, fit)):
+                sightings.append(Sighting(operators, fit, beads))
             if sum(len(each.beads) for each in sightings) > ENOUGH_BEADS:
                 break
     if not sightings:
@@ -141,8 +147,8 @@ def _gather(sightings: list[Sighting], depths_um: tuple[float, float]) -> tuple[
     for each in sightings:
         z_um = each.beads.xyz_um[:, 2]
         if len(beads := each.beads[(z_um >= depths_um[0]) & (z_um < depths_um[1])]):
-            means.append(measure(each.instrument, each.fit, beads))
-            equations.append(pupil_equations(each.instrument, each.fit, beads))
+            means.append(measure(each.operators, each.fit, beads))
+            equations.append(pupil_equations(each.operators, each.fit, beads))
     return _pool(means), np.concatenate(equations)
 
 

@@ -6,9 +6,9 @@ from itertools import islice
 import numpy as np
 
 from ..acquisition.simulated import POLYSTYRENE_BEAD, SimulatedCamera
-from ..optics import Sensor, Simulator, Spheres
 from ..rig import Frame, Rig, Simulation
-from .shots import Stage
+from ..simulation import Sensor, Simulator, Spheres
+from .frames import Stage
 
 STUCK_BEADS = 24  # in view
 STUCK_HEIGHT = 0.25  # of the cell, which leaves room to move them deeper

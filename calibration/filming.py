@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ..acquisition.sources import CameraKind, open_camera
+from ..acquisition.cameras.choice import CameraKind, open_camera
 from ..rig import Event, Frame, HoloflowError, Rig, has_picture
 from .bench import Bench
-from .shots import Known, Shots, Stage
+from .frames import CalibrationFrames, KnownValues, Stage
 
 FRAMES = 16  # of each step
 STEPS = {  # what to do, and the length to ask for
@@ -29,7 +29,7 @@ def film_steps(
     stage: Stage,
     confirm: Callable[[str], bool],
     ask_um: Callable[[str], float],
-) -> tuple[Rig, Shots]:
+) -> tuple[Rig, CalibrationFrames]:
     """The shots that the user agrees to, and the rig with the camera's own serial number and region in it."""
     rig = rig.model_copy(update={"camera": rig.camera.model_copy(update={"trigger": None}), "calibration": None})
     with closing(open_camera(kind, rig, producer)) as camera:  # a missing camera is better found before the first step
@@ -43,8 +43,8 @@ def film_steps(
         while question and not length_um:
             length_um = ask_um(question)
         frames = bench.film(step, FRAMES, length_um) if bench else _film(rig, kind, producer)
-        shots[step] = Known(frames, length_um) if question else frames
-    return rig.model_copy(update={"camera": rig.camera.model_copy(update=own)}), Shots(**shots)
+        shots[step] = KnownValues(frames, length_um) if question else frames
+    return rig.model_copy(update={"camera": rig.camera.model_copy(update=own)}), CalibrationFrames(**shots)
 
 
 def _film(rig: Rig, kind: CameraKind, producer: Path | None) -> list[Frame]:

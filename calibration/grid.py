@@ -7,11 +7,11 @@ from itertools import product
 import numpy as np
 from scipy.optimize import minimize
 
-from ..acquisition.film import average
+from ..acquisition.files.sequence import average
 from ..rig import Measured, Rig
 from . import panels
 from .finding import Finding, UndeterminedError
-from .shots import Known
+from .frames import KnownValues
 
 FEWEST_PERIODS = 6  # across the frame
 PROMINENCE = 12  # over the rest of its ring of the spectrum
@@ -20,7 +20,7 @@ TARGET_TOLERANCE = 1e-3  # of a ruled target's period
 PLAUSIBLE = (0.75, 1.33)  # times the rig file's pixel size
 
 
-def measure_grid(rig: Rig, grid: Known) -> Finding:
+def measure_grid(rig: Rig, grid: KnownValues) -> Finding:
     image = average(grid.frames).astype(float)
     per_pixel = _refine(image, _fundamental(image))
     pixel_um = abs(grid.length_um) * math.hypot(*per_pixel)

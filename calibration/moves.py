@@ -8,14 +8,14 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import median_abs_deviation
 
-from ..acquisition.film import average
+from ..acquisition.files.sequence import average
 from ..optics import Sampling
 from ..pipeline.localiser import Localiser
 from ..rig import POSITION, Frame, HoloflowError, Measured, Rig, vectors
 from . import panels
 from .finding import Finding, UndeterminedError
+from .frames import Frames, KnownValues, Stage
 from .grid import check_pixel
-from .shots import Frames, Known, Stage
 
 FEWEST_PAIRS = 5
 PAIRED_SHARE = 0.25  # of the beads; chance pairs fewer
@@ -23,7 +23,7 @@ DEPTH_SCALES = (0.8, 1.25)
 STEEPEST_TILT_RAD = 0.2
 
 
-def measure_sideways(rig: Rig, stuck: Frames, moved: Known, stage: Stage) -> Finding:
+def measure_sideways(rig: Rig, stuck: Frames, moved: KnownValues, stage: Stage) -> Finding:
     move_um = abs(moved.length_um)
     # Dust that stays where it was must not count as a move of nothing.
     steps_um = _steps(rig, stuck, moved.frames, lambda steps: np.hypot(*steps.T[:2]) > move_um / 4)
@@ -35,7 +35,7 @@ def measure_sideways(rig: Rig, stuck: Frames, moved: Known, stage: Stage) -> Fin
     return Finding({"pixel_um": Measured(pixel_um, share * pixel_um)}, {"Sideways move, each bead": panel})
 
 
-def measure_axial(rig: Rig, stuck: Frames, moved: Known, stage: Stage) -> Finding:
+def measure_axial(rig: Rig, stuck: Frames, moved: KnownValues, stage: Stage) -> Finding:
     if rig.optics.numerical_aperture >= stage.immersion_index:
         raise HoloflowError("This aperture needs an immersion objective: give its liquid's --immersion-index")
     # Refraction makes the focal plane go further through the medium than the cell goes through the air.

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..optics import Light, sphere_spectrum
-from ..pipeline.localiser.mean_particle import MeanParticle
+from ..pipeline.localiser import MeanParticle
 from ..rig import Measured, Rig
 
 BLUE, ORANGE = "#0072b2", "#d55e00"

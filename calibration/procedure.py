@@ -8,20 +8,22 @@ import numpy as np
 from ..rig import Calibration, Measured, Rig
 from .beads import measure_beads
 from .finding import Finding, UndeterminedError
+from .frames import CalibrationFrames, Stage
 from .grid import measure_grid
 from .moves import measure_axial, measure_sideways
-from .report import Report
+from .report import CalibrationReport
 from .sensor import measure_sensor
-from .shots import Shots, Stage
 from .walls import measure_walls
 
 SEARCH_MARGIN = 0.15  # of the rig file's depth range, since that is a guess at the walls
 DISAGREEMENT = 4  # standard errors
 
 
-def calibrate(rig: Rig, shots: Shots, stage: Stage, tell: Callable[[str], object] = lambda _: None) -> Report:
+def calibrate(
+    rig: Rig, shots: CalibrationFrames, stage: Stage, tell: Callable[[str], object] = lambda _: None
+) -> CalibrationReport:
     """Measure whatever the shots allow. Any calibration that the rig already has is ignored."""
-    report = Report(Calibration.blank(rig, next(iter(shots.films().values()))[0].pixels))
+    report = CalibrationReport(Calibration.blank(rig, next(iter(shots.films().values()))[0].pixels))
     rig = _widened(rig)
 
     def step(what: str, measure: Callable[[Rig], Finding], **ignored: None) -> None:

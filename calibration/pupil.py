@@ -2,25 +2,22 @@
 
 import numpy as np
 
-from ..optics import Scatterers
-from ..optics.forward import PATCH
-from ..optics.light import plane_waves
-from ..pipeline.localiser import Instrument
-from ..pipeline.localiser.refine import Fit
+from ..optics import PATCH, Scatterers, plane_waves
+from ..pipeline.localiser import Fit, Operators
 
 OWN = 4  # a particle's own phase, x, y and z come first among the unknowns, and then the pupil's modes
 
 
-def pupil_equations(instrument: Instrument, fit: Fit, particles: Scatterers) -> np.ndarray:
+def pupil_equations(operators: Operators, fit: Fit, particles: Scatterers) -> np.ndarray:
     """Each particle's normal equations for a change in the pupil's modes, as (n, 4, 4 + 1) with the right side last.
 
     The particle is free to move meanwhile: coma looks much like a shift, and in half a cone astigmatism like defocus.
     """
-    model, sampling = instrument.model, instrument.sampling
+    model, sampling = operators.model, operators.sampling
 
     def phases(shape: tuple[int, ...]) -> np.ndarray:
         ky, kx = plane_waves(shape, sampling.pitch_um)
-        own = [np.ones(shape), kx, ky, sampling.light.lag(np.hypot(ky, kx))]
+        own = [np.ones(shape), kx, ky, sampling.light.relative_kz(np.hypot(ky, kx))]
         return np.array([*own, *sampling.light.pupil_modes(ky, kx)], np.float32)
 
     patches = model.patches(particles)

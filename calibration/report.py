@@ -17,7 +17,7 @@ PANEL_INCHES = (4.3, 3.5)
 
 
 @dataclass
-class Report:
+class CalibrationReport:
     calibration: Calibration
     notes: list[str] = field(default_factory=list)  # chiefly what could not be determined, and why
     panels: dict[str, Callable[[Axes], object]] = field(default_factory=dict)

@@ -7,22 +7,20 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.stats import median_abs_deviation
 
-from ..acquisition.film import average
-from ..pipeline.localiser.background import DARK
-from ..pipeline.localiser.calibrated import pattern_overlap
-from ..pipeline.localiser.trust import saturated_share
+from ..acquisition.files.sequence import average
+from ..pipeline.localiser import DARK, pattern_overlap, saturated_share
 from ..rig import HoloflowError, Measured
 from ..rig.calibration import pack
 from . import panels
 from .finding import Finding
-from .shots import Shots
+from .frames import CalibrationFrames
 
 OUTLIER = 8  # robust standard deviations
 HOT_SHARE = 0.05  # of the lit level; a pixel with less dark current than this is mended by the dark frame
 OFF_SHARE = 0.3  # a pixel that responds more like its neighbours than this is mended by the background
 
 
-def measure_sensor(shots: Shots) -> Finding:
+def measure_sensor(shots: CalibrationFrames) -> Finding:
     values, drawn, notes = {}, {}, []
     lit = next((average(frames[:1]) for name, frames in shots.films().items() if name != "dark"), None)
     dark = average(shots.dark) if shots.dark else np.zeros((), np.float32)

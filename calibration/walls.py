@@ -10,8 +10,8 @@ from ..pipeline.localiser import Localiser
 from ..rig import Measured, Rig
 from . import panels
 from .finding import Finding, UndeterminedError
+from .frames import Frames
 from .grid import pixel_error_share
-from .shots import Frames
 
 MOST_FRAMES = 32
 FEWEST_BEADS = 30
@@ -33,7 +33,7 @@ def measure_walls(rig: Rig, frames: Frames) -> Finding:
     scale, light = rig.calibration.depth_scale or Measured(1, 2 * pixel_error_share(rig)), Light.of(rig)
     mean_spacing_um = float(np.ptp(z_um)) / len(z_um)
     # Over the band, a little spherical aberration is much the same as a shift in depth.
-    shift_um_per_rad = (light.band_k / light.pupil_k) ** 4 / float(light.lag(light.band_k))
+    shift_um_per_rad = (light.band_k / light.pupil_k) ** 4 / float(light.relative_kz(light.band_k))
     shift_um = shift_um_per_rad * (rig.calibration.spherical_aberration_rad or Measured(0, 0)).error
     common_um = math.hypot(shift_um, float(np.median(rows["z_error_um"])))
     values, notes = {}, []

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..rig import PUBLISHED_RIG, HoloflowError, Rig
-from .options import Background, Device
+from .options import Background, DeviceOption
 
 
 def bench(
@@ -16,14 +16,14 @@ def bench(
     rig: Annotated[Path | None, Option("--rig", help="Without it, the published rig with 500 beads.")] = None,
     background: Background = None,
     frames: Annotated[int, Option(min=4, help="Time this many frames at most.")] = 20,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Time the localiser on this machine."""
     from itertools import islice
 
     import numpy as np
 
-    from ..acquisition.film import open_inputs
+    from ..acquisition.files.sequence import open_inputs
     from ..acquisition.simulated import SimulatedCamera
     from ..pipeline.bench import WARM_UP_FRAMES, time_localiser, yardstick_s
 

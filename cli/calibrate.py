@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..acquisition.sources import CameraKind
+from ..acquisition.cameras.choice import CameraKind
 from ..rig import HoloflowError, Rig
 from .options import Producer
 
-Known = tuple[Path, float] | None
+KnownOption = tuple[Path, float] | None
 
 
 def calibrate(
@@ -22,10 +22,12 @@ def calibrate(
     producer: Producer = None,
     dark: Annotated[Path | None, Option(help="Frames with the beam blocked.")] = None,
     background: Annotated[Path | None, Option(help="Frames of the empty cell.")] = None,
-    grid: Annotated[Known, Option(metavar="PATH UM", help="Frames of a grid or ruling, and its period.")] = None,
+    grid: Annotated[KnownOption, Option(metavar="PATH UM", help="Frames of a grid or ruling, and its period.")] = None,
     stuck: Annotated[Path | None, Option(help="Frames of beads that cannot move, before the stage does.")] = None,
-    sideways: Annotated[Known, Option(metavar="PATH UM", help="Those beads after a move sideways.")] = None,
-    axial: Annotated[Known, Option(metavar="PATH UM", help="Those beads after a move along the axis alone.")] = None,
+    sideways: Annotated[KnownOption, Option(metavar="PATH UM", help="Those beads after a move sideways.")] = None,
+    axial: Annotated[
+        KnownOption, Option(metavar="PATH UM", help="Those beads after a move along the axis alone.")
+    ] = None,
     stage_error_um: Annotated[float, Option(min=0, help="The standard error of a stage move.")] = 0.5,
     immersion_index: Annotated[float, Option(min=1, max=2, help="Between the objective and the cell.")] = 1.0,
 ) -> None:
@@ -47,7 +49,7 @@ def calibrate(
         if camera:
             described, shots = calibration.film_steps(described, camera, producer, stage, _confirm, _ask_um)
         else:
-            shots = calibration.open_shots(paths | known, opened)
+            shots = calibration.open_calibration_frames(paths | known, opened)
         report = calibration.calibrate(described, shots, stage, typer.echo)
     typer.echo("\n".join([*(f"{name:26}{value}" for name, value in report.lines()), *report.notes]))
     report.write(output)

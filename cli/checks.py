@@ -8,8 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from ..acquisition.nodes import BUFFERS
-from ..acquisition.sources import CameraKind, open_camera
+from ..acquisition.cameras.choice import CameraKind, open_camera
+from ..acquisition.cameras.nodes import BUFFERS
 from ..monitor import has_display
 from ..monitor.health import duration
 from ..recording import Storage, room_bytes
@@ -59,7 +59,7 @@ class Checks:
         return choose_backend("cuda").name
 
     def tensorrt(self) -> str:
-        from ..models.tensorrt_library import installed_tensorrt
+        from ..models.runtimes.tensorrt_library import installed_tensorrt
 
         return f"{installed_tensorrt().name} is installed; holoflow compile builds and checks its engine"
 

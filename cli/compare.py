@@ -5,23 +5,23 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .evaluate import Frames
-from .options import Device
+from .evaluate import FramesOption
+from .options import DeviceOption
 
 
 def compare_networks(
     output: Annotated[Path, Option("--output", "-o", help="The folder for the weights, tables and figures.")],
     recipe: Annotated[str, Argument(help="A .toml file, compare-small or compare-published.")] = "compare-small",
     steps: Annotated[int | None, Option(min=1, help="In place of the recipe's.")] = None,
-    frames: Frames = 3,
+    frames: FramesOption = 3,
     workers: Annotated[int | None, Option(min=1, max=5, help="Networks to train at once.")] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Train experts, generalists and DSNs alike, and score each. Run a stopped command again to resume it."""
     from ..pipeline.batch.workers import open_workers
-    from ..training.comparison import compare
+    from ..studies.comparison import compare
+    from ..training.evaluation.report import write_report
     from ..training.recipe import Recipe
-    from ..training.report import write_report
     from ..training.workspace import workspace
 
     base, results = Recipe.named(recipe), []

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ..rig import Camera, Optics, Particle, Rig, Sample, Simulation
-from .options import Device, NoMonitor, RecordTo
+from .options import DeviceOption, NoMonitor, RecordTo
 
 # Small enough that two CPU cores both simulate and localise it at the camera's rate.
 DEMO_RIG = Rig(
@@ -22,10 +22,10 @@ def demo(
     frames: Annotated[int, Option(min=1, help="Stop after this many frames.")] = 200,
     no_monitor: NoMonitor = False,
     output: RecordTo = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Track a simulated flow live, and score the result."""
-    from ..pipeline.stages import Plan
+    from ..pipeline.live import Plan
     from .running import run
     from .scorecard import Scorecard
 

@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..rig import HoloflowError
-from .options import Device
+from .options import DeviceOption
 from .progress import watch
 
-Frames = Annotated[int, Option(min=1, max=100, help="Simulated frames for each condition.")]
+FramesOption = Annotated[int, Option(min=1, max=100, help="Simulated frames for each condition.")]
 
 
 def evaluate(
@@ -17,9 +17,9 @@ def evaluate(
     truth: Annotated[Path | None, Option(help="A table with x_um, y_um, z_um and perhaps frame.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="The folder for the tables and figures.")] = None,
     weights: Annotated[list[Path] | None, Option(help="In place of the shipped ones. Repeatable.")] = None,
-    frames: Frames = 2,
+    frames: FramesOption = 2,
     unseen: Annotated[bool, Option(help="Try the paper's unseen conditions too.")] = True,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Score networks on simulated samples, or score any table of particles against the truth."""
     if found and truth and not weights:
@@ -31,13 +31,13 @@ def evaluate(
 
 
 def _score_table(found: Path, truth: Path, output: Path | None) -> None:
-    from ..optics import Score
-    from ..training.scores import COUNTS, by_depth, score_table
+    from ..simulation import Score
+    from ..training.evaluation.scores import COUNTS, by_depth, score_table
 
     layers = by_depth(score_table(found, truth))
     total = Score(*(int(layers[name].to_numpy().sum()) for name in COUNTS))
     if output:
-        from ..training.report import curves
+        from ..training.evaluation.report import curves
         from ..training.workspace import workspace, write_figure, write_table
 
         with workspace(output, {"layers": layers.to_csv()}):
@@ -51,9 +51,9 @@ def _score_table(found: Path, truth: Path, output: Path | None) -> None:
 
 def _score_networks(weights: list[Path], output: Path, frames: int, unseen: bool, device: str) -> None:
     from ..models import SHIPPED, weights_sha256
-    from ..training.embedding import embed_patches
-    from ..training.evaluation import PLAIN, TRAINED, evaluate, trials
-    from ..training.report import write_embedding, write_report
+    from ..training.evaluation.embedding import embed_patches
+    from ..training.evaluation.networks import PLAIN, TRAINED, evaluate, trials
+    from ..training.evaluation.report import write_embedding, write_report
     from ..training.workspace import workspace
 
     networks = {f"network {path}": path for path in weights} or {"shipped": SHIPPED}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from typer import Argument, Option
 
-from ..rig.shots import printable
+from ..rig.records.stream import printable
 from .options import RecordingPath
 
 if TYPE_CHECKING:

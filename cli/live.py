@@ -9,7 +9,7 @@ from ..rig import HoloflowError, Rig
 from .options import (
     Background,
     CameraChoice,
-    Device,
+    DeviceOption,
     Input,
     InputRig,
     Keys,
@@ -29,7 +29,7 @@ def live(
     no_monitor: NoMonitor = False,
     output: RecordTo = None,
     background: Background = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     every: Annotated[int, Option(min=1, metavar="N", help="Store only every Nth frame's pixels.")] = 1,
     particles_only: Annotated[bool, Option("--particles-only", help="Store no pixels.")] = False,
     standby: Annotated[bool, Option("--standby", help="Record only once told to, by holoflow control.")] = False,
@@ -46,7 +46,7 @@ def live(
     patience_s: Annotated[float, Option(callback=positive, help="Restart a localiser that hangs this long.")] = 60,
 ) -> None:
     """Track particles as a camera films them."""
-    from ..pipeline.stages import Plan
+    from ..pipeline.live import Plan
     from ..recording import Storage
     from .running import run
 
@@ -55,7 +55,7 @@ def live(
     if not output and (every > 1 or particles_only or standby or buffer_s or meta):
         raise HoloflowError("The options for recording need a file to record to: add -o run.h5")
     if background:
-        from ..acquisition.film import mean_frame
+        from ..acquisition.files.sequence import mean_frame
 
         mean_frame(background)  # so that bad input is refused before any stage starts
     storage = Storage(
@@ -92,7 +92,7 @@ def replay(
     background: Background = None,
     no_monitor: NoMonitor = False,
     output: RecordTo = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     speed: Annotated[
         float | None, Option(callback=positive, help="1 is the recorded speed. By default it goes flat out.")
     ] = None,
@@ -105,10 +105,10 @@ def replay(
     keys: Keys = None,
 ) -> None:
     """Play frames taken earlier through the live system, skipping none."""
-    from ..acquisition.film import open_inputs
-    from ..acquisition.player import positions
-    from ..acquisition.playlist import Playlist
-    from ..pipeline.stages import Plan
+    from ..acquisition.files.sequence import open_inputs
+    from ..acquisition.server.player import positions
+    from ..acquisition.server.playlist import Playlist
+    from ..pipeline.live import Plan
     from ..recording import Storage
     from .running import run
 

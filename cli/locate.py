@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from .options import Background, Device, Input, InputRig, Scheduler, Workers
+from .options import Background, DeviceOption, Input, InputRig, Scheduler, WorkersOption
 
 
 def locate(
@@ -14,13 +14,13 @@ def locate(
     rig: InputRig = None,
     background: Background = None,
     no_fit: Annotated[bool, Option("--no-fit", help="Give the network's proposals alone.")] = False,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     fill: Annotated[bool, Option("--fill", help="Keep a recording's particles, and add the skipped frames'.")] = False,
-    workers: Workers = None,
+    workers: WorkersOption = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Find and track the particles in frames taken earlier. If it is stopped, the same command resumes it."""
-    from ..acquisition.film import open_inputs
+    from ..acquisition.files.sequence import open_inputs
     from ..pipeline.batch import open_workers
     from ..pipeline.batch.locating import Job, locate_to_file
     from ..recording import SUFFIXES, require_new

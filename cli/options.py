@@ -11,14 +11,14 @@ InputRig = Annotated[Path | None, Option("--rig", help="The rig file. A recordin
 Background = Annotated[Path | None, Option("--background", help="Frames of the empty cell, which are averaged.")]
 RecordTo = Annotated[Path | None, Option("--output", "-o", help="The .h5 file to record to.")]
 NoMonitor = Annotated[bool, Option("--no-monitor", help="Open no window.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"], Option("--device", help="auto takes a GPU if there is one.")]
+DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], Option("--device", help="auto takes a GPU if there is one.")]
 Keys = Annotated[Path | None, Option("--keys", help="A key file from holoflow keys, for a network address.")]
 Listen = Annotated[
     str | None, Option(metavar="tcp://HOST:PORT", help="Serve other hosts, on this port and the next. Needs --keys.")
 ]
 Producer = Annotated[Path | None, Option(metavar="FILE.cti", help="The GenTL producer, for --camera gentl.")]
 CameraChoice = Annotated[Literal["flir", "gentl", "simulated"], Option("--camera")]
-Workers = Annotated[
+WorkersOption = Annotated[
     int | None, Option("--workers", min=1, max=256, help="Share the work among this many processes, and the GPUs.")
 ]
 Scheduler = Annotated[

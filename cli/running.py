@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from ..monitor import has_display
-from ..pipeline.stages import Plan, Supervisor
+from ..pipeline.live import Plan, Supervisor
 from ..recording import SUFFIXES, Recording, require_new, room_bytes
 from ..rig import HoloflowError, Record, Status
 from .flow_summary import FlowSummary

@@ -3,8 +3,8 @@
 import time
 
 from ..acquisition.simulated import SimulatedCamera
-from ..optics import Score, score
 from ..rig import POSITION, Detections, Frame, Record, Rig, vectors
+from ..simulation import Score, score
 
 
 class Scorecard:

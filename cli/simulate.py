@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from ..rig import PUBLISHED_RIG, Rig, Simulation
-from .options import Scheduler, Workers
+from .options import Scheduler, WorkersOption
 
 
 def simulate(
@@ -25,7 +25,7 @@ def simulate(
     surround: Annotated[bool, Option(help="Beads around the view too.")] = True,
     flow: Annotated[bool, Option("--flow", help="Film the rig's [simulation] flow, not new beads each frame.")] = False,
     seed: Annotated[int | None, Option(help="The same seed gives the same data.")] = None,
-    workers: Workers = None,
+    workers: WorkersOption = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Write simulated holograms with their true particles. If it is stopped, the same command resumes it."""

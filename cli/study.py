@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Option, Typer
 
 from ..rig import HoloflowError
-from .options import Device, positive
+from .options import DeviceOption, positive
 from .progress import watch
 
 study = Typer(help="Run the published studies.", no_args_is_help=True)
@@ -26,7 +26,7 @@ def diffuser(
     series: Annotated[Path | None, Option(help="Recorded speckles of a point, as the diffuser moves.")] = None,
     step_um: Annotated[float | None, Option(callback=positive, help="The even step of --series.")] = None,
     shifts: Annotated[Path | None, Option(help="Or a CSV table of its shifts, with the column shift_um.")] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Measure how far a learned reconstruction carries over to scattering that it has not seen."""
     if bool(series) + bool(speckles) + bool(setup) > 1 or (series and objects):
@@ -36,7 +36,7 @@ def diffuser(
     if (speckles and not objects) or (unseen and not speckles):
         raise HoloflowError("Recorded pairs need both --speckles and --objects")
 
-    from ..training import diffuser as studies
+    from ..studies import diffuser as studies
 
     sizes = studies.PRESETS[preset]
     if series:
@@ -47,7 +47,7 @@ def diffuser(
     elif speckles and objects:
         summaries = studies.study_pairs(output, sizes.learning, objects, speckles, unseen or [], device, watch)
     else:
-        chosen = studies.Setup.load(setup) if setup else studies.Setup()
+        chosen = studies.DiffuserSetup.load(setup) if setup else studies.DiffuserSetup()
         summaries = studies.run_study(output, sizes, chosen, objects, device, watch)
     for name, table in summaries.items():
         print(f"\n{name}.csv\n{table.round(3).to_string(index=False)}")

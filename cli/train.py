@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..rig import HoloflowError
-from .options import Device
+from .options import DeviceOption
 from .progress import watch
 
 
@@ -24,13 +24,14 @@ def train(
     steps: Annotated[int | None, Option(min=1, help="In place of the recipe's.")] = None,
     seed: Annotated[int | None, Option(min=0, help="In place of the recipe's.")] = None,
     beads: Annotated[list[int] | None, Option(min=0, max=20_000, help="In place of the recipe's. Repeatable.")] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Train a network on simulated holograms. Run a stopped command again to resume it."""
-    from ..acquisition.film import open_inputs
+    from ..acquisition.files.sequence import open_inputs
     from ..models import weights_of
-    from ..training import course, team
-    from ..training.evaluation import score_on_scenes
+    from ..training import distributed
+    from ..training import train as course
+    from ..training.evaluation.networks import score_on_scenes
     from ..training.recipe import Recipe
     from ..training.scenes import OwnRig
 
@@ -46,7 +47,7 @@ def train(
             start = start or [weights_of(own.rig)]
 
     run, shown = course.train(plan, output, start, own, device), None
-    if not team.is_leader():
+    if not distributed.is_leader():
         deque(run, maxlen=0)
         return
     first = next(run)

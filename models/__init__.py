@@ -1,9 +1,9 @@
 """The dynamic synthesis networks, small and published, their weights and their runtimes."""
 
-from .cache import cache_folder
-from .choice import Runtime, choose_runtime, start_tensorrt
 from .dsn import DSN
-from .runtime import TorchRuntime, torch_device
+from .runtimes.cache import cache_folder
+from .runtimes.choice import Runtime, choose_runtime, start_tensorrt
+from .runtimes.torch_runtime import TorchRuntime, torch_device
 from .shapes import BATCH, BLOCK, GATE_SIDE
 from .synthesis import Design
 from .vnet import PATCH_SIDE, PLANES, VNet

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from ..rig.tables import Table
+from ..rig.toml_file import Table
 
 
 class Design(Table):

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import psutil
 
-from ..pipeline.stages.plan import Run
-from ..rig.lifeline import Lifeline, run_stage
+from ..pipeline.live.plan import RunFolder
+from ..rig.transport.lifeline import Lifeline, run_stage
 from .app import show
 
 
 def serve(lifeline: Lifeline) -> None:
-    run = Run.of_this_stage()
+    run = RunFolder.of_this_stage()
     plan = run.plan
     title = plan.output.name if plan.output else plan.replay.path.name if plan.replay else "preview"
     # A stage works in the run's temporary folder, which is no place for a picture.

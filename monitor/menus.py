@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QKeySequence
 
-from .hologram import VIEWS
+from .panes.hologram import VIEWS
 
 if TYPE_CHECKING:
     from .window import Window

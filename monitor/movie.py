@@ -13,8 +13,8 @@ from PIL import Image
 from ..recording import Recording, new_file, require_new
 from ..rig import Frame, HoloflowError
 from .history import TRAIL_FRAMES
-from .picture import Picture
-from .watch import Watch
+from .picture import PrintFigure
+from .run_state import RunState
 
 SUFFIXES = (".mp4", ".gif", ".png")
 GIF_FRAMES = 500  # a GIF is put together in memory
@@ -52,7 +52,7 @@ def render(
 
 
 def _pictures(run: Recording, start: int, positions: Iterable[int]) -> Iterator[np.ndarray]:
-    watch, picture, told = Watch(), Picture(), None
+    watch, picture, told = RunState(), PrintFigure(), None
     for found in run.detections[max(0, start - TRAIL_FRAMES) : start]:
         watch.history.add(found)
     for position in positions:

@@ -14,11 +14,11 @@ from PIL import Image
 from ..recording import new_file
 from ..rig import Detections, Frame, Rig, Setup
 from . import DEPTH_COLOURS
+from .run_state import RunState
 from .view import CROWD, grey_levels, stamp
-from .watch import Watch
 
 
-class Picture:
+class PrintFigure:
     """1280 x 640 pixels. Every frame has the same layout, so that a movie stands still."""
 
     def __init__(self) -> None:
@@ -29,7 +29,7 @@ class Picture:
         self._depth = ScalarMappable(Normalize(0, 1), LinearSegmentedColormap.from_list("depth", DEPTH_COLOURS))
         self._figure.colorbar(self._depth, cax=self._figure.add_axes((0.92, 0.11, 0.012, 0.76)), label="z (µm)")
 
-    def draw(self, watch: Watch) -> np.ndarray:
+    def draw(self, watch: RunState) -> np.ndarray:
         """The newest frame, as (rows, columns, 3) bytes."""
         assert watch.shown
         found, flat, trails_um = watch.shown.found, watch.shown.flat(), watch.history.trails_um()
@@ -55,8 +55,8 @@ class Picture:
 
 
 def save_picture(path: Path, frame: Frame, found: Detections, rig: Rig) -> None:
-    watch = Watch()
+    watch = RunState()
     for record in (Setup(frame.number, rig, np.ones(frame.pixels.shape), "given", True, "", []), frame, found):
         watch.take(record)
     with new_file(path) as draft:
-        Image.fromarray(Picture().draw(watch)).save(draft)
+        Image.fromarray(PrintFigure().draw(watch)).save(draft)

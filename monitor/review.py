@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..acquisition.playlist import Playlist
-from ..pipeline.stages import Plan, Supervisor
+from ..acquisition.server.playlist import Playlist
+from ..pipeline.live import Plan, Supervisor
 from ..recording import Recording
 from ..rig import HoloflowError
 

@@ -7,19 +7,19 @@ from typing import Self
 
 import numpy as np
 
-from ..pipeline.stages.plan import Run
+from ..pipeline.live.plan import RunFolder
 from ..rig import PARTICLE, Detections, Frame, Rig
-from ..rig.site import Site
-from ..rig.sockets import Subscriber
+from ..rig.transport.endpoints import Endpoints
+from ..rig.transport.sockets import Subscriber
 from .health import STALE_S
 from .link import drain
-from .watch import Shown
+from .run_state import Shown
 
 
 class Viewfinder:
     """It listens only while it is looked through, since every frame of a large sensor is a heavy stream."""
 
-    def __init__(self, camera: Site, rig: Rig) -> None:
+    def __init__(self, camera: Endpoints, rig: Rig) -> None:
         self._camera, self._rig, self._seen_s = camera, rig, -math.inf
         self._subscriber: Subscriber | None = None
         self._shown: Shown | None = None
@@ -27,7 +27,7 @@ class Viewfinder:
     @classmethod
     def of_run(cls, folder: Path) -> Self | None:
         """Only a run's folder tells where its camera is, and a replay has none."""
-        if not (folder / "run.json").is_file() or (run := Run.at(folder)).plan.replay:
+        if not (folder / "run.json").is_file() or (run := RunFolder.at(folder)).plan.replay:
             return None
         return cls(run.camera, run.plan.rig)
 

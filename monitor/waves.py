@@ -4,9 +4,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..optics import CPU, ForwardModel, Sampling, Scatterers, Spectrometer, resample, sphere_spectrum
-from ..optics.fourier import fast_even
-from ..optics.light import radii
+from ..optics import (
+    CPU,
+    ForwardModel,
+    ResidualSpectrum,
+    Sampling,
+    Scatterers,
+    fast_even,
+    radii,
+    resample,
+    sphere_spectrum,
+)
 from ..rig import POSITION, Rig, vectors
 
 
@@ -22,7 +30,9 @@ class Waves:
         cone = min(sampling.slope * abs(z_um) / min(pitch_um), max(rows, columns))  # or fringes would wrap around
         padded = (fast_even(rows + cone), fast_even(columns + cone))
         k = radii(padded, pitch_um)
-        back = CPU.cis(-sampling.light.lag(k) * z_um - np.angle(sampling.light.transfer(k))) * (k < sampling.band_k)
+        back = CPU.cis(-sampling.light.relative_kz(k) * z_um - np.angle(sampling.light.transfer(k))) * (
+            k < sampling.band_k
+        )
         return abs(CPU.ifft(CPU.transforms.fft2(self._hologram(flat) - 1, padded) * back)[:rows, :columns])
 
     def residual(self, flat: np.ndarray, particles: np.ndarray) -> np.ndarray:
@@ -34,7 +44,7 @@ class Waves:
         xyz_um[:, 2] /= self._calibrated("depth_scale", 1)
         beads, model = Scatterers.at(xyz_um, np.nan_to_num(particles["strength"])), self._model
         field = model.field(model.spectrum(model.patches(beads), beads.amplitude))
-        return 1 + Spectrometer(model).unexplained(self._hologram(flat), field)
+        return 1 + ResidualSpectrum(model).unexplained(self._hologram(flat), field)
 
     @cached_property
     def _model(self) -> ForwardModel:

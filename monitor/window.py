@@ -11,21 +11,21 @@ from PySide6.QtWidgets import QFileDialog, QMainWindow, QSizePolicy, QToolBar
 from ..recording import new_file
 from ..rig import Event, HoloflowError, Record
 from ..rig.commands import Done, Refusal, Report, Step
-from ..rig.shots import printable
-from .controls import ControlsPane
+from ..rig.records.stream import printable
 from .docks import Docks
-from .flow import FlowPane
-from .gauges import HealthPane
-from .hologram import HologramPane
 from .link import Link
 from .menus import add_menus
+from .panes.controls import ControlsPane
+from .panes.flow import FlowPane
+from .panes.health import HealthPane
+from .panes.hologram import HologramPane
+from .panes.theme import STYLE, label, set_level
+from .panes.timeline import Timeline
+from .panes.volume import VolumePane
 from .review import review_plan
-from .theme import STYLE, label, set_level
-from .timeline import Timeline
+from .run_state import RunState, Shown
 from .view import unused_path
 from .viewfinder import Viewfinder
-from .volume import VolumePane
-from .watch import Shown, Watch
 
 REDRAW_MS = 30
 FIGURES_S = 0.5  # between redraws of the numbers and charts, which could not be read any faster
@@ -38,7 +38,7 @@ class Window(QMainWindow):
     ) -> None:
         """Pictures are saved to `folder`, and recordings are looked for there."""
         super().__init__()
-        self.watch, self._link, self._folder, self._figures_s = Watch(), link, folder, 0.0
+        self.watch, self._link, self._folder, self._figures_s = RunState(), link, folder, 0.0
         self._viewfinder = viewfinder
         self.setWindowTitle(f"holoflow: {printable(title)}")
         self.setStyleSheet(STYLE)

@@ -1,48 +1,42 @@
 """Sampling, propagation, Mie scattering, the forward model and the simulator."""
 
-from .algebra import inverse, product
-from .arrays import CPU, Array, Backend, choose_backend
-from .backpropagation import Backpropagator, Tier
-from .diffuser import Diffuser, in_air, measure_ballistic
-from .forward import ForwardModel, Patches
-from .fourier import resample
-from .light import Light
+from .backend.algebra import inverse, product
+from .backend.arrays import CPU, Array, Backend, choose_backend
+from .backend.graphs import cuda_graph
+from .backpropagation import Backpropagator, PlaneBatch
+from .forward import PATCH, ForwardModel, Patches
+from .fourier import fast_even, resample, synthesise
+from .light import Light, fade, plane_waves, radii, wavenumbers
 from .mie import sphere_spectra, sphere_spectrum
-from .replay import replayed
-from .residual import Noise, Spectrometer
+from .residual import Noise, ResidualSpectrum
 from .sampling import Sampling
 from .scatterers import Scatterers
-from .scoring import Score, match, score
-from .sensor import Sensor
-from .simulator import Simulator, Spheres
 
 __all__ = [
     "CPU",
+    "PATCH",
     "Array",
     "Backend",
     "Backpropagator",
-    "Diffuser",
     "ForwardModel",
     "Light",
     "Noise",
     "Patches",
+    "PlaneBatch",
+    "ResidualSpectrum",
     "Sampling",
     "Scatterers",
-    "Score",
-    "Sensor",
-    "Simulator",
-    "Spectrometer",
-    "Spheres",
-    "Tier",
     "choose_backend",
-    "in_air",
+    "cuda_graph",
+    "fade",
+    "fast_even",
     "inverse",
-    "match",
-    "measure_ballistic",
+    "plane_waves",
     "product",
-    "replayed",
+    "radii",
     "resample",
-    "score",
     "sphere_spectra",
     "sphere_spectrum",
+    "synthesise",
+    "wavenumbers",
 ]

@@ -13,8 +13,8 @@ from operator import iadd
 
 import numpy as np
 
-from .algebra import product
-from .arrays import Array, Backend
+from .backend.algebra import product
+from .backend.arrays import Array, Backend
 from .fourier import synthesise
 from .light import fade, plane_waves, radii, wavenumbers
 from .sampling import RINGS, Sampling
@@ -53,7 +53,7 @@ class ForwardModel:
             table_k = np.linspace(0, sampling.band_k, 1024)
             return np.interp(k, table_k, form(table_k) * light.transfer(table_k), right=0)
 
-        self.ring_form = seen_form(sampling.ring_k)
+        self.ring_form_factor = seen_form(sampling.ring_k)
         bend, misfit_per_um = _separable_lag(sampling)
         spread_um = (PATCH / 2 - TAIL) * min(sampling.pitch_um) / sampling.slope
         depth_um = sampling.z_max_um - sampling.z_min_um
@@ -64,7 +64,7 @@ class ForwardModel:
         k = radii(sampling.cell, sampling.pitch_um)
         uneven = np.exp(1j * light.uneven_rad(*plane_waves(sampling.cell, sampling.pitch_um)))
         self.form = upload(seen_form(k) * uneven / sampling.cell_um2)  # the weight of each plane wave of the cell
-        self._slab_forms = self.form * backend.cis(upload(light.lag(k) * slab_z_um[:, None, None]))
+        self._slab_forms = self.form * backend.cis(upload(light.relative_kz(k) * slab_z_um[:, None, None]))
         self._slab_filters = self._slab_forms.conj()
 
         axis_k = [wavenumbers(PATCH, pitch) for pitch in sampling.pitch_um]
@@ -137,11 +137,11 @@ class ForwardModel:
     def ring_information(self, weights: np.ndarray) -> np.ndarray:
         """Each ring's part of the squared signal-to-noise ratio of a model particle whose whole cone is seen."""
         ring_area = self.sampling.ring_k * self.sampling.band_k / RINGS / (2 * math.pi)
-        return 2 * abs(self.ring_form) ** 2 * weights * ring_area
+        return 2 * abs(self.ring_form_factor) ** 2 * weights * ring_area
 
     def patch_information(self, weights: np.ndarray) -> np.ndarray:
         """The same, spread over the (PATCH, PATCH) rays of a patch."""
-        density = np.append(abs(self.ring_form) ** 2 * weights, 0)[self._patch_rings]
+        density = np.append(abs(self.ring_form_factor) ** 2 * weights, 0)[self._patch_rings]
         return density * (self.ring_information(weights).sum() / density.sum())
 
     def information(self, particles: Scatterers, rays: Array) -> Array:
@@ -182,6 +182,6 @@ def _separable_lag(sampling: Sampling) -> tuple[Callable[[np.ndarray], np.ndarra
 
     ky, kx = np.meshgrid(*[np.linspace(0, sampling.band_k, 32)] * 2)
     inside = np.hypot(kx, ky) <= sampling.band_k
-    terms, lag = (powers(kx) + powers(ky))[inside], sampling.light.lag(np.hypot(kx, ky)[inside])
-    coefficients = np.linalg.lstsq(terms, lag)[0]
-    return lambda k: powers(k) @ coefficients, float(np.std(terms @ coefficients - lag))
+    terms, relative_kz = (powers(kx) + powers(ky))[inside], sampling.light.relative_kz(np.hypot(kx, ky)[inside])
+    coefficients = np.linalg.lstsq(terms, relative_kz)[0]
+    return lambda k: powers(k) @ coefficients, float(np.std(terms @ coefficients - relative_kz))

@@ -5,7 +5,7 @@ from typing import cast
 
 import scipy.fft
 
-from .arrays import Array, Backend
+from .backend.arrays import Array, Backend
 
 
 def fast_even(samples: float) -> int:

@@ -38,7 +38,7 @@ class Light:
         # Waves that cannot travel are outside every band; the floor only keeps their arithmetic finite.
         return np.sqrt(np.maximum(self.wavenumber**2 - np.square(k), 0.01 * self.wavenumber**2))
 
-    def lag(self, k: np.ndarray | float) -> np.ndarray:
+    def relative_kz(self, k: np.ndarray | float) -> np.ndarray:
         """Phase gained per µm of depth, relative to the unscattered beam: kz - k, never positive."""
         return self.kz(k) - self.wavenumber
 
@@ -46,7 +46,7 @@ class Light:
         """Sideways travel per µm of depth."""
         return k / self.kz(k)
 
-    def trust(self, k: np.ndarray) -> np.ndarray:
+    def apodisation(self, k: np.ndarray) -> np.ndarray:
         """How much a fit should count each wave, from 0 to 1.
 
         Steep ones carry most of an objective's aberrations, which would pull the depths with them.

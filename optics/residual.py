@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array
+from .backend.arrays import Array
 from .forward import ForwardModel
 from .fourier import analyse
 from .sampling import RINGS
@@ -23,7 +23,7 @@ class Noise:
     density: np.ndarray
     ring_k: np.ndarray
     signal: np.ndarray  # the model particle's power in each ring
-    trust: np.ndarray  # see `Light.trust`
+    trust: np.ndarray  # see `Light.apodisation`
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -45,12 +45,12 @@ class Noise:
         return float(np.average(self.density, weights=self.ring_k))
 
 
-class Spectrometer:
+class ResidualSpectrum:
     """Compares frames with model fields, in the spectrum of the cell."""
 
     def __init__(self, model: ForwardModel) -> None:
         self.sampling, self.backend = sampling, backend = model.sampling, model.backend
-        self._signal, self._trust = abs(model.ring_form) ** 2, sampling.light.trust(sampling.ring_k)
+        self._signal, self._trust = abs(model.ring_form_factor) ** 2, sampling.light.apodisation(sampling.ring_k)
         rings = sampling.rings(sampling.cell)
         self._rings = backend.upload(rings)
         self._lanes = backend.upload(rings.ravel() + (RINGS + 1) * (np.arange(rings.size) % LANES))

@@ -81,7 +81,7 @@ class Sampling:
     @cached_property
     def focus_depth_um(self) -> float:
         """From a focus to the first dark point on its axis."""
-        return float(-2 * math.pi / self.light.lag(self.band_k))
+        return float(-2 * math.pi / self.light.relative_kz(self.band_k))
 
     @property
     def radian_um(self) -> np.ndarray:

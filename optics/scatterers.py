@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .arrays import Array
+from .backend.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ..rig import Detections
-from .localising import localise_film
 from .notes import Notes
+from .stream_localiser import localise_film
 
 if TYPE_CHECKING:  # every stage imports this package, and most need neither
     import pandas as pd
 
-    from ..acquisition.film import RigSource, Source
+    from ..acquisition.files.sequence import FrameSource, RigSource
 
 
 class FrameWarning(UserWarning):
@@ -19,9 +19,9 @@ class FrameWarning(UserWarning):
 
 
 def locate(
-    frames: "Source",
+    frames: "FrameSource",
     rig: "RigSource | None" = None,
-    background: "Source | None" = None,
+    background: "FrameSource | None" = None,
     fit: bool = True,
     device: str = "auto",
 ) -> "pd.DataFrame":
@@ -44,14 +44,14 @@ def locate(
 
 
 def stream(
-    frames: "Source",
+    frames: "FrameSource",
     rig: "RigSource | None" = None,
-    background: "Source | None" = None,
+    background: "FrameSource | None" = None,
     fit: bool = True,
     device: str = "auto",
 ) -> Iterator[Detections]:
     """As `locate`, but one frame's detections at a time, in constant memory."""
-    from ..acquisition.film import open_inputs
+    from ..acquisition.files.sequence import open_inputs
 
     notes = Notes()
     with open_inputs(frames, rig, background) as inputs:

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..acquisition.film import Film
+from ..acquisition.files.sequence import FrameSequence
 from ..recording import Recording
 from ..rig import ERROR, POSITION, VELOCITY, Detections, Frame, HoloflowError, Record, vectors
 from .flow import Tracker
 from .measures import time_of
 
 
-def skipped_positions(film: Film) -> list[int]:
+def skipped_positions(film: FrameSequence) -> list[int]:
     return np.flatnonzero(~np.isin(film.numbers, _recording(film).detections.numbers)).tolist()
 
 
-def fill(film: Film, fresh: Iterator[list[Record]]) -> Iterator[Record]:
+def fill(film: FrameSequence, fresh: Iterator[list[Record]]) -> Iterator[Record]:
     """`fresh` has the records of each skipped frame. Tracks are linked afresh, since those join what gaps had cut."""
     tracker = Tracker()
     for record in _completed(film, fresh):
@@ -29,7 +29,7 @@ def fill(film: Film, fresh: Iterator[list[Record]]) -> Iterator[Record]:
         yield record
 
 
-def _completed(film: Film, fresh: Iterator[list[Record]]) -> Iterator[Record]:
+def _completed(film: FrameSequence, fresh: Iterator[list[Record]]) -> Iterator[Record]:
     run, skipped = _recording(film), set(skipped_positions(film))
     yield from run.setups
     for position in range(len(film)):
@@ -41,7 +41,7 @@ def _completed(film: Film, fresh: Iterator[list[Record]]) -> Iterator[Record]:
             yield from run.detections.span(record.number, record.number) if isinstance(record, Frame) else ()
 
 
-def _recording(film: Film) -> Recording:
+def _recording(film: FrameSequence) -> Recording:
     if not film.recording:
         raise HoloflowError("--fill needs a recording, since nothing else has particles to keep")
     return film.recording

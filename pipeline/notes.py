@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from ..rig import Detections, Event, Record, Setup
-from ..rig.shots import printable
+from ..rig.records.stream import printable
 
 
 class Notes:

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from ..rig import Continuity, Event, Frame, HoloflowError, Record, Rig, Setup, Shot
+from ..rig import Continuity, Event, Frame, HoloflowError, Record, Rig, Setup, StampedFrame
 from .schema import FORMAT, VERSION, Logged, part_path
 from .writer import Writer
 
@@ -24,7 +24,7 @@ def write_recording(path: Path, rig: Rig, records: Iterable[Record], metadata: M
     continuity = Continuity()
     with Log(path, rig, metadata) as log:
         for record in records:
-            for each in continuity.follow(Shot.of(record) if isinstance(record, Frame) else record):
+            for each in continuity.follow(StampedFrame.of(record) if isinstance(record, Frame) else record):
                 if isinstance(each, Logged):
                     log.write(each)
 
@@ -59,7 +59,7 @@ class Log:
             "metadata": json.dumps(dict(metadata)),
         }
         self._writer: Writer | None = None
-        self._last: Shot | None = None
+        self._last: StampedFrame | None = None
         self._waiting: list[Logged] = []  # for the frame that opens the next file
         self._in_force: dict[str, Logged] = {}  # repeated in each file, so that it also stands alone
         self._parts = 0
@@ -71,7 +71,7 @@ class Log:
         return part_path(self._path, self._parts + (not self._writer)).name
 
     def write(self, record: Logged) -> None:
-        if isinstance(record, Shot):
+        if isinstance(record, StampedFrame):
             self._prepare_for(record)
         if not self._writer:
             self._waiting.append(record)
@@ -95,7 +95,7 @@ class Log:
             self._open(self._last.pixels)
         self.roll()
 
-    def _prepare_for(self, shot: Shot) -> None:
+    def _prepare_for(self, shot: StampedFrame) -> None:
         writer, pixels = self._writer, shot.pixels
         try:
             self.room_bytes = room_bytes(self._path, self._floor_bytes)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..rig import Detections, Event, Gap, HoloflowError, Setup, Shot
+from ..rig import Detections, Event, Gap, HoloflowError, Setup, StampedFrame
 from .part import Part
 from .schema import later_parts
 
@@ -38,7 +38,7 @@ class Account:
         return f"{self.captured} captured = {self.stored} stored + {self.left_out} left out + {lost}{rest}"
 
 
-class Ledger(Sequence[T]):
+class LazyRecords(Sequence[T]):
     """Records in the order of their frames, each read only when it is asked for."""
 
     def __init__(self, places: np.ndarray, read: Callable[[int, int], T]) -> None:
@@ -78,12 +78,12 @@ class Recording:
         self._open: deque[Part] = deque()
         self.rig, self.metadata, self.shape = first.rig, first.metadata, first.shape  # the rig has no estimates
         self.software = str(first.attributes["software"])
-        self.frames: Ledger[Shot] = self._ledger("frames", lambda entries: entries["pixels_count"] > 0)
-        self.left_out: Ledger[Shot] = self._ledger("frames", lambda entries: entries["pixels_count"] == 0)
-        self.detections: Ledger[Detections] = self._ledger("particles")
-        self.setups: Ledger[Setup] = self._ledger("setups")
-        self.gaps: Ledger[Gap] = self._ledger("gaps")
-        self.events: Ledger[Event] = self._ledger("events")
+        self.frames: LazyRecords[StampedFrame] = self._ledger("frames", lambda entries: entries["pixels_count"] > 0)
+        self.left_out: LazyRecords[StampedFrame] = self._ledger("frames", lambda entries: entries["pixels_count"] == 0)
+        self.detections: LazyRecords[Detections] = self._ledger("particles")
+        self.setups: LazyRecords[Setup] = self._ledger("setups")
+        self.gaps: LazyRecords[Gap] = self._ledger("gaps")
+        self.events: LazyRecords[Event] = self._ledger("events")
 
     def stamps(self, name: str) -> np.ndarray:
         """One field of the frames' index, such as `utc_s` or `lines`, for the stored and left-out frames alike."""
@@ -112,7 +112,7 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ledger(self, name: str, wanted: Callable[[np.ndarray], Any] = lambda _: True) -> Ledger[Any]:
+    def _ledger(self, name: str, wanted: Callable[[np.ndarray], Any] = lambda _: True) -> LazyRecords[Any]:
         pieces = []
         for at, part in enumerate(self.parts):
             entries = part.entries[name]
@@ -127,4 +127,4 @@ class Recording:
                 self._open.popleft().close()
             return part.read(name, part.entries[name][row])
 
-        return Ledger(places[np.argsort(places[:, 0], kind="stable")], read)
+        return LazyRecords(places[np.argsort(places[:, 0], kind="stable")], read)

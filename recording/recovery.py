@@ -8,14 +8,14 @@ from typing import Any
 from ..rig import Event, Gap, HoloflowError
 from .log import write_recording
 from .output import new_file
-from .reader import Ledger, Recording
+from .reader import LazyRecords, Recording
 from .schema import Logged
 
 
 def recover(run: Recording, path: Path) -> None:
     """A frame that fails its checksum becomes a gap, and any other record that cannot be read an event."""
 
-    def readable(ledger: Ledger[Any]) -> Iterator[tuple[int, Logged]]:
+    def readable(ledger: LazyRecords[Any]) -> Iterator[tuple[int, Logged]]:
         for position, number in enumerate(map(int, ledger.numbers)):
             try:
                 yield number, ledger[position]

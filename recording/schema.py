@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from ..rig import FIGURES, PARTICLE, Detections, Event, Gap, Rig, Setup, Shot, particles_from
+from ..rig import FIGURES, PARTICLE, Detections, Event, Gap, Rig, Setup, StampedFrame, particles_from
 
 FORMAT = "holoflow"
 VERSION = 2  # raised only when an older reader would misread; new groups, fields and attributes leave it alone
 SUFFIXES = (".h5", ".hdf5")
 
-Logged = Shot | Gap | Event | Setup | Detections
-LEDGER_OF = {Event: "events", Gap: "gaps", Setup: "setups", Shot: "frames", Detections: "particles"}
+Logged = StampedFrame | Gap | Event | Setup | Detections
+LEDGER_OF = {Event: "events", Gap: "gaps", Setup: "setups", StampedFrame: "frames", Detections: "particles"}
 
 TEXT = np.dtype("u1")  # strings of varying length are unsafe under SWMR, so text is stored as plain bytes
 ARRAYS: dict[str, dict[str, Any]] = {
@@ -61,7 +61,7 @@ def later_parts(first: Path) -> list[Path]:
 def pack(record: Logged) -> tuple[tuple[float, ...], list[np.ndarray]]:
     """`frame` and the `FIELDS` of the record's entry, and its rows in each of the `ARRAYS`."""
     match record:
-        case Shot(number, time_s, pixels, utc_s, lines, epoch):
+        case StampedFrame(number, time_s, pixels, utc_s, lines, epoch):
             pictures = np.ascontiguousarray(pixels).reshape(-1, *pixels.shape[-2:])
             stamps = number, _or_nan(time_s), _or_nan(utc_s), -1 if lines is None else lines, epoch
             return (*stamps, _checksum(pictures)), [pictures]
@@ -86,7 +86,7 @@ def unpack(ledger: str, entry: np.void, rows: Callable[[str], np.ndarray]) -> Lo
             times_s = _or_none(entry["time_s"]), _or_none(entry["utc_s"])
             lines = None if entry["lines"] < 0 else int(entry["lines"])
             pixels = pictures[0] if len(pictures) else pictures
-            return Shot(frame, times_s[0], pixels, times_s[1], lines, int(entry["epoch"]))
+            return StampedFrame(frame, times_s[0], pixels, times_s[1], lines, int(entry["epoch"]))
         case "particles":  # by name, since another version may have stored other columns
             stored, known = rows("rows"), entry.dtype.names or ()
             figures: Any = {name: float(entry[name]) if name in known else math.nan for name in FIGURES}

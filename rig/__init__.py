@@ -1,14 +1,14 @@
 """What all parts agree on: the rig file, frame and particle records, and their wire form."""
 
 from .calibration import Calibration, Measured
-from .columns import FIGURES, particles_from
 from .description import Camera, Network, Optics, Particle, Rig, Sample, Simulation
 from .errors import HoloflowError
 from .published import PUBLISHED_BEADS, PUBLISHED_RIG, PUBLISHED_SHAPE
-from .records import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, spread_over, vectors
-from .reports import Rate, Setup, Status, Stored
-from .shots import Continuity, Event, Gap, Shot, has_picture
-from .wire import Record
+from .records.columns import FIGURES, particles_from
+from .records.detections import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, spread_over, vectors
+from .records.reports import Rate, Setup, Status, Stored
+from .records.stream import Continuity, Event, Gap, StampedFrame, has_picture
+from .transport.wire import Record
 
 __all__ = [
     "ERROR",
@@ -36,8 +36,8 @@ __all__ = [
     "Rig",
     "Sample",
     "Setup",
-    "Shot",
     "Simulation",
+    "StampedFrame",
     "Status",
     "Stored",
     "has_picture",

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from .commands import Command, Report
 from .errors import HoloflowError
-from .reports import Status
-from .site import Site
-from .sockets import RESEND_S, Client, Subscriber
-from .wire import Record, decode, encode
+from .records.reports import Status
+from .transport.endpoints import Endpoints
+from .transport.sockets import RESEND_S, Client, Subscriber
+from .transport.wire import Record, decode, encode
 
 QUIET_S = 2  # with no message for this long, a subscriber asks whether anybody is still there
 
@@ -17,7 +17,7 @@ class Connection:
     """`where` is the folder or the network address that the run printed. A network address needs `keys`."""
 
     def __init__(self, where: str | Path, keys: str | Path | None = None, timeout_s: float = RESEND_S) -> None:
-        self.site = Site.find(where, Path(keys) if keys else None)
+        self.site = Endpoints.find(where, Path(keys) if keys else None)
         self._where, self._timeout_s = where, timeout_s
 
     def ask(self, command: Command) -> list[Record]:

@@ -15,7 +15,7 @@ from pydantic import (
 from typing_extensions import Self  # a camera's own environment may have Python 3.10
 
 from .calibration import NamedCalibration
-from .tables import Document, Table
+from .toml_file import Document, Table
 
 NANOMETRE_HINT = "lengths are in micrometres, not nanometres"
 

@@ -7,16 +7,18 @@ from importlib import import_module
 import numpy as np
 import psutil
 import pytest
-from live_run import RIG
 
 from holoflow.rig import PARTICLE, Detections, Rig
+from tests.support.live_run import RIG
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+pytest_plugins = ["tests.support.gpu"]
 
 # Qt needs system libraries that a machine with no desktop may lack. The window's tests are skipped there.
 with suppress(ImportError):
     import_module("PySide6.QtWidgets")
-    pytest_plugins = ["pytestqt.plugin"]
+    pytest_plugins.append("pytestqt.plugin")
 
 SMALL_RIG = f"""{RIG}frame_rate_hz = 20
 [simulation]

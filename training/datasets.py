@@ -15,14 +15,12 @@ import tifffile
 from threadpoolctl import threadpool_limits
 
 from ..acquisition.simulated import EXPOSURE_S, FRAME_RATE_HZ
-from ..acquisition.suspension import Suspension
-from ..optics import Sensor, Simulator, Spheres
-from ..pipeline.batch import Workers, open_draft, spread
-from ..pipeline.localiser.calibrated import filled_in
-from ..pipeline.localiser.instrument import check_size
+from ..pipeline.batch import Workers, open_job_folder, spread
+from ..pipeline.localiser import check_size, filled_in
 from ..recording import require_new
 from ..rig import POSITION, Calibration, HoloflowError, Rig, Simulation
 from ..rig.calibration import PUPIL_MODES
+from ..simulation import Sensor, Simulator, Spheres, Suspension
 from .samples import Conditions, draw_kinds, scatter
 
 FORMAT, VERSION = "holoflow data set", 1
@@ -113,7 +111,7 @@ def write_data_sets(
 ) -> None:
     """One data set fills the new folder `output`, and several get a folder each in it. `show` gets the frames done."""
     folders = {Path(each.name if len(data_sets) > 1 else ""): each for each in data_sets}
-    with open_draft(output, json.dumps([[each.rig_toml, each.to_json()] for each in data_sets])) as draft:
+    with open_job_folder(output, json.dumps([[each.rig_toml, each.to_json()] for each in data_sets])) as draft:
         done = sum(1 for _ in draft.kept.rglob("*.tif"))
         if line := draft.news(done, sum(each.frames for each in data_sets)):
             tell(line)

@@ -7,27 +7,29 @@ from itertools import count
 import numpy as np
 from torch.utils.data import DataLoader, Dataset
 
-from ..pipeline.localiser.localiser import one_blas_thread
-from . import team
-from .published import Patches
+from ..pipeline.localiser import one_blas_thread
+from . import distributed
+from .published import VolumePatches
 from .recipe import Recipe
-from .scenes import Source
+from .scenes import SceneSource
 from .small import Maxima
 
-Example = Maxima | Patches
+Example = Maxima | VolumePatches
 FIRST_SCENES = 8  # the pool then grows by one in every step, until it is full
 
 
 class Examples(Dataset[Example]):
     """Those with negative numbers are for validation."""
 
-    def __init__(self, recipe: Recipe, source: Source) -> None:
-        self._recipe, self._source, self._rank = recipe, source, team.rank()
+    def __init__(self, recipe: Recipe, source: SceneSource) -> None:
+        self._recipe, self._source, self._rank = recipe, source, distributed.rank()
 
     @one_blas_thread
     def __getitem__(self, index: int) -> Example:
         rng = np.random.default_rng([self._recipe.schedule.seed, self._rank, index < 0, abs(index), 1])
-        return (Maxima if self._recipe.network.kind == "small" else Patches).of(self._source(rng), self._recipe, rng)
+        return (Maxima if self._recipe.network.kind == "small" else VolumePatches).of(
+            self._source(rng), self._recipe, rng
+        )
 
     def numbered(self, numbers: range | Iterator[int], workers: int) -> Iterator[Example]:
         """With no workers, this process makes them itself."""
@@ -39,7 +41,7 @@ class Examples(Dataset[Example]):
 class Pool:
     """The newest examples at each step."""
 
-    def __init__(self, recipe: Recipe, source: Source, workers: int) -> None:
+    def __init__(self, recipe: Recipe, source: SceneSource, workers: int) -> None:
         self._data, self._examples, self._workers = recipe.data, Examples(recipe, source), workers
         self._held: deque[Example] = deque(maxlen=recipe.data.pool)
         self._coming: Iterator[Example] | None = None

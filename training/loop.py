@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
 from ..rig import HoloflowError
-from . import team
+from . import distributed
 from .schedule import Schedule
 from .state import State
 from .workspace import replace_file
 
-Network = TypeVar("Network", bound=nn.Module)
+AnyNetwork = TypeVar("AnyNetwork", bound=nn.Module)
 
 CHECKPOINT = "checkpoint.safetensors"
 CHECKPOINT_S = 30  # a kill costs no more than this
@@ -27,7 +27,7 @@ CURVE_POINTS = 2000
 
 
 @dataclass(frozen=True)
-class Progress:
+class TrainingProgress:
     step: int  # done so far
     loss: float  # NaN before the first step
     best_score: float
@@ -42,30 +42,30 @@ def choose_device(device: str = "auto") -> str:
 
 
 def optimise(
-    network: Network,
-    loss: Callable[[Network, int, np.random.Generator], Tensor],
-    validate: Callable[[Network], float],
+    network: AnyNetwork,
+    loss: Callable[[AnyNetwork, int, np.random.Generator], Tensor],
+    validate: Callable[[AnyNetwork], float],
     schedule: Schedule,
     folder: Path,
     device: str,
-) -> Iterator[Progress]:
+) -> Iterator[TrainingProgress]:
     """Train `network`, and leave in it the weights that `validate` scored highest, be they the first.
 
     `loss` must depend only on its arguments: the network, the step and the step's random numbers. A run then goes on
     from the checkpoint in `folder` exactly as if it had never stopped. TensorBoard's curves go there too.
     """
-    device, leader, checkpoint = choose_device(device), team.is_leader(), folder / CHECKPOINT
+    device, leader, checkpoint = choose_device(device), distributed.is_leader(), folder / CHECKPOINT
     state = State(network.to(device), schedule)
     if leader:
         folder.mkdir(parents=True, exist_ok=True)
     try:
-        state.load(team.from_leader(checkpoint.read_bytes() if leader and checkpoint.exists() else state.save()))
+        state.load(distributed.from_leader(checkpoint.read_bytes() if leader and checkpoint.exists() else state.save()))
     except SafetensorError:
         raise HoloflowError(f"{checkpoint} is damaged: delete it to train from the start") from None
 
     def judge() -> None:
         with torch.no_grad():
-            score = float(team.from_leader(repr(float(validate(network.eval()))).encode() if leader else b""))
+            score = float(distributed.from_leader(repr(float(validate(network.eval()))).encode() if leader else b""))
         state.judge(score)
         if curves:
             curves.add_scalar("validation", score, state.step)
@@ -73,7 +73,7 @@ def optimise(
     with SummaryWriter(str(folder), purge_step=state.step + 1) if leader else nullcontext() as curves:
         if state.step == 0:
             judge()
-        yield Progress(state.step, np.nan, state.best_score, state.best_step)
+        yield TrainingProgress(state.step, np.nan, state.best_score, state.best_step)
         saved_at = monotonic()
         while not state.finished:
             rate = schedule.rate_at(state.step, state.plateaus)
@@ -87,25 +87,25 @@ def optimise(
                 curves.flush()
                 replace_file(checkpoint, state.save())
                 saved_at = monotonic()
-            yield Progress(state.step, value, state.best_score, state.best_step)
+            yield TrainingProgress(state.step, value, state.best_score, state.best_step)
     network.eval().load_state_dict(state.best)
 
 
 def _descend(
     state: State,
-    network: Network,
-    loss: Callable[[Network, int, np.random.Generator], Tensor],
+    network: AnyNetwork,
+    loss: Callable[[AnyNetwork, int, np.random.Generator], Tensor],
     schedule: Schedule,
     rate: float,
     device: str,
 ) -> float:
-    rng = np.random.default_rng([schedule.seed, state.step, team.rank()])
+    rng = np.random.default_rng([schedule.seed, state.step, distributed.rank()])
     mixed = schedule.mixed_precision and device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     with torch.autocast(device, torch.bfloat16, enabled=mixed):
         value = loss(network, state.step, rng)
     value.backward()
     learning = [(parameter.data, parameter.grad) for parameter in network.parameters() if parameter.grad is not None]
-    team.average([gradient for _, gradient in learning])
+    distributed.average([gradient for _, gradient in learning])
     if not torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
         raise HoloflowError(f"The training diverged at step {state.step}: lower its rate")
     for weights, gradient in learning if schedule.l2 else ():

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ..models import PATCH_SIDE, PLANES, VNet
 from ..optics import Sampling
-from ..pipeline.localiser.published import network_inputs
+from ..pipeline.localiser import network_inputs
 from .recipe import Recipe
 from .scenes import Scene
 
@@ -19,7 +19,7 @@ VALIDATION_PATCHES = 4
 
 
 @dataclass(frozen=True)
-class Patches:
+class VolumePatches:
     sampling: Sampling
     flat: np.ndarray
     beads: np.ndarray  # (3, n): the plane, row and column of each voxel that holds one

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from ..models import Design
 from ..rig import HoloflowError
-from ..rig.tables import Document, Table
+from ..rig.toml_file import Document, Table
 from .schedule import Schedule
 
 RECIPES = Path(__file__).with_name("recipes")

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..acquisition.simulated import POLYSTYRENE_BEAD
-from ..optics import Score, Sensor, Simulator, Spheres, score
 from ..rig import POSITION, Detections, Frame, HoloflowError, Particle, Rig, vectors
+from ..simulation import Score, Sensor, Simulator, Spheres, score
 
 FULLEST = 0.2  # the share of the volume that beads may fill; placed at random, they jam soon after
 MOST_REDRAWS = 1000
@@ -40,7 +40,7 @@ class Conditions:
 
 
 @dataclass(frozen=True)
-class Shot:
+class SimulatedHologram:
     """A hologram, and the n beads in its view."""
 
     frame: Frame
@@ -53,7 +53,7 @@ class Shot:
         return score(vectors(found.particles, POSITION), self.truth_um, tolerance_um)
 
 
-def shoot(rig: Rig, shape: tuple[int, int], conditions: Conditions, seed: int = 0) -> Shot:
+def shoot(rig: Rig, shape: tuple[int, int], conditions: Conditions, seed: int = 0) -> SimulatedHologram:
     """The same seed gives the same shot, whose frame takes the seed as its number."""
     rng, simulator = np.random.default_rng(seed), Simulator(rig, shape)
     beads = scatter(rig, simulator, conditions, rng)
@@ -61,7 +61,7 @@ def shoot(rig: Rig, shape: tuple[int, int], conditions: Conditions, seed: int = 
     intensity, seen = abs(field) ** 2, simulator.in_view(beads.xyz_um)
     frame = Frame(seed, None, Sensor().expose(intensity, rng) if conditions.noise else intensity)
     ballistic = float(abs(field.mean()) ** 2 / intensity.mean())
-    return Shot(
+    return SimulatedHologram(
         frame, beads.xyz_um[seen], ballistic, np.asarray(beads.diameter_um)[seen], np.asarray(beads.index)[seen]
     )
 

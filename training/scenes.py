@@ -8,10 +8,8 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from ..optics import CPU, Sampling, Sensor, Simulator, Spheres
-from ..pipeline.localiser.background import Flattener, smooth_background
-from ..pipeline.localiser.calibrated import filled_in
-from ..pipeline.localiser.instrument import check_size
+from ..optics import CPU, Sampling
+from ..pipeline.localiser import FlatField, check_size, filled_in, smooth_background
 from ..rig import (
     PUBLISHED_RIG,
     PUBLISHED_SHAPE,
@@ -24,6 +22,7 @@ from ..rig import (
     Sample,
     spread_over,
 )
+from ..simulation import Sensor, Simulator, Spheres
 from .samples import Conditions, shoot
 
 MOST_PARTICLES = 12_000  # in the simulator's cell; more would only slow the training
@@ -39,7 +38,7 @@ class Scene:
     truth_um: np.ndarray  # (n, 3), the particles in view
 
 
-Source: TypeAlias = Callable[[np.random.Generator], Scene]
+SceneSource: TypeAlias = Callable[[np.random.Generator], Scene]
 
 
 def published_scene(beads: list[int], rng: np.random.Generator) -> Scene:
@@ -72,7 +71,7 @@ class OwnRig:
         total, flats = sum(frames), []
         for frame in frames:  # a background that held the frame itself would take away some of its noise
             background = (total - frame) / (len(frames) - 1) if len(frames) > 1 else smooth_background(frame)
-            if not background.mean() > 0 or (flat := Flattener(background, CPU, rig.calibration)(frame)) is None:
+            if not background.mean() > 0 or (flat := FlatField(background, CPU, rig.calibration)(frame)) is None:
                 raise HoloflowError("The background has a blank frame: each must show the lit, empty cell")
             flats.append(flat)
         return cls(rig, np.array(flats, np.float16))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ..rig.tables import Table
+from ..rig.toml_file import Table
 
 
 class Schedule(Table):

@@ -9,12 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..models import DSN
-from ..optics import CPU, Scatterers, match
-from ..pipeline.localiser import Instrument, gather_evidence
-from ..pipeline.localiser.evidence import Evidence
-from ..pipeline.localiser.fit import fit_frame, forget
-from ..pipeline.localiser.refine import Fit
-from ..pipeline.localiser.report import PLAIN_SNR
+from ..optics import CPU, Scatterers
+from ..pipeline.localiser import PLAIN_SNR, Fit, NetworkInputs, Operators, drop_faint, fit_frame, gather_network_inputs
+from ..simulation import match
 from .recipe import Recipe
 from .scenes import Scene
 
@@ -36,13 +33,13 @@ class Maxima:
 
     @classmethod
     def of(cls, scene: Scene, recipe: Recipe, rng: np.random.Generator) -> Self:
-        instrument = Instrument(scene.rig, scene.flat.shape, CPU)
-        fit = instrument.refiner.evaluate(instrument.hologram(scene.flat))
+        operators = Operators(scene.rig, scene.flat.shape, CPU)
+        fit = operators.solver.evaluate(operators.hologram(scene.flat))
         if fit.information < PLAIN_SNR**2 and rng.random() < recipe.data.residuals:
-            fit = (_less_the_sure if rng.random() < 0.4 else _less_a_rough_fit)(instrument, fit, scene, rng)
-        evidence = gather_evidence(instrument.backpropagator, fit)
-        owed = _voxels(instrument, scene.truth_um)
-        owed = np.delete(owed, match(_voxels(instrument, fit.particles.xyz_um), owed, HIT_VOXELS)[1], axis=0)
+            fit = (_less_the_sure if rng.random() < 0.4 else _less_a_rough_fit)(operators, fit, scene, rng)
+        evidence = gather_network_inputs(operators.backpropagator, fit)
+        owed = _voxels(operators, scene.truth_um)
+        owed = np.delete(owed, match(_voxels(operators, fit.particles.xyz_um), owed, HIT_VOXELS)[1], axis=0)
         real, offsets = _answers(evidence, owed)
         kept = rng.permutation(len(real))[:KEPT_MAXIMA]
         blocks, hologram = evidence.blocks(np, kept).astype(np.float16), evidence.hologram[:GATE_CROP, :GATE_CROP]
@@ -74,27 +71,27 @@ class Maxima:
         return -(wanted * (shares + 1e-6).log()).sum()
 
 
-def _less_the_sure(instrument: Instrument, empty: Fit, scene: Scene, rng: np.random.Generator) -> Fit:
+def _less_the_sure(operators: Operators, empty: Fit, scene: Scene, rng: np.random.Generator) -> Fit:
     """As before a second look: the highest maxima are taken out, and a few of them are false."""
-    evidence = gather_evidence(instrument.backpropagator, empty)
-    real, offsets = _answers(evidence, _voxels(instrument, scene.truth_um))
+    evidence = gather_network_inputs(operators.backpropagator, empty)
+    real, offsets = _answers(evidence, _voxels(operators, scene.truth_um))
     high = evidence.height + rng.normal(0, 0.2, len(real)) > rng.uniform(2, 3.2)
     sure = high & (rng.random(len(real)) < real + 0.1)
     voxels = (evidence.maxima + offsets + rng.normal(0, 0.12, offsets.shape))[sure]
-    origin_um, voxel_um = instrument.sampling.voxel_frame()
-    return instrument.refiner.evaluate(empty.hologram, Scatterers.at(origin_um + voxels[:, ::-1] * voxel_um, 0.95))
+    origin_um, voxel_um = operators.sampling.voxel_frame()
+    return operators.solver.evaluate(empty.hologram, Scatterers.at(origin_um + voxels[:, ::-1] * voxel_um, 0.95))
 
 
-def _less_a_rough_fit(instrument: Instrument, empty: Fit, _: Scene, rng: np.random.Generator) -> Fit:
-    return forget(instrument, fit_frame(instrument, empty, rounds=int(rng.integers(1, 5))), rng)
+def _less_a_rough_fit(operators: Operators, empty: Fit, _: Scene, rng: np.random.Generator) -> Fit:
+    return drop_faint(operators, fit_frame(operators, empty, rounds=int(rng.integers(1, 5))), rng)
 
 
-def _voxels(instrument: Instrument, xyz_um: np.ndarray) -> np.ndarray:
-    origin_um, voxel_um = instrument.sampling.voxel_frame()
+def _voxels(operators: Operators, xyz_um: np.ndarray) -> np.ndarray:
+    origin_um, voxel_um = operators.sampling.voxel_frame()
     return ((xyz_um - origin_um) / voxel_um)[:, ::-1]
 
 
-def _answers(evidence: Evidence, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _answers(evidence: NetworkInputs, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     maximum, particle = match(evidence.maxima, voxels, HIT_VOXELS)
     real, offsets = np.zeros(len(evidence.maxima), np.float32), np.zeros(evidence.maxima.shape, np.float32)
     real[maximum], offsets[maximum] = 1, voxels[particle] - evidence.maxima[maximum]

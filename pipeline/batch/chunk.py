@@ -10,9 +10,12 @@ from zipfile import ZipFile
 
 from pydantic import BaseModel
 
-from ...rig import Detections, Record, wire
+from ...rig import Detections, Record
+from ...rig.transport import wire
 
-Step = list[Record]  # all that belongs to one frame of the film: what was logged before it, a setup, its detections
+FrameResult = list[
+    Record
+]  # all that belongs to one frame of the film: what was logged before it, a setup, its detections
 
 
 class _Header(BaseModel):
@@ -26,7 +29,7 @@ class _Header(BaseModel):
 class Chunk:
     lead_in: list[Detections]  # of the frames just before it, which its localiser was warmed up on
     numbering: str = field(default_factory=lambda: uuid4().hex)  # chunks from one localiser share it, and their tracks
-    steps: list[Step] = field(default_factory=list)  # without the pictures, which stay in the input
+    steps: list[FrameResult] = field(default_factory=list)  # without the pictures, which stay in the input
     sure: bool = False  # whether its localiser ended up sure of its estimates
 
     def to_bytes(self) -> bytes:

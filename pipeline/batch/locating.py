@@ -6,16 +6,16 @@ from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 
-from ...acquisition.film import Inputs
-from ...acquisition.formats import READERS, split_choice
+from ...acquisition.files.formats import READERS, split_choice
+from ...acquisition.files.sequence import Inputs
 from ...recording import SUFFIXES, new_file, write_csv, write_recording
 from ...rig import Detections, Record
 from .. import filling
-from ..localising import weights_sha256
-from .draft import open_draft
-from .progress import Progress
-from .shelf import Shelf
-from .stretch import Job, likeness
+from ..stream_localiser import weights_sha256
+from .chunk_job import Job, likeness
+from .chunk_store import ChunkStore
+from .job_folder import open_job_folder
+from .scheduler import Scheduler
 from .workers import Workers
 
 
@@ -30,11 +30,11 @@ def locate_to_file(
     """The output is written from its start in each run, from chunks that are localised only once."""
     positions = filling.skipped_positions(inputs.film) if job.fill else range(len(inputs.film))
     is_recording = output.suffix.lower() in SUFFIXES
-    with open_draft(output, _describe(job, inputs)) as draft:
-        shelf = Shelf(draft)
+    with open_job_folder(output, _describe(job, inputs)) as draft:
+        shelf = ChunkStore(draft)
         if line := draft.news(shelf.frames, len(positions)):
             tell(line)
-        steps = iter(Progress(job, inputs, positions, shelf, workers, pictures=is_recording))
+        steps = iter(Scheduler(job, inputs, positions, shelf, workers, pictures=is_recording))
         records = map(show, filling.fill(inputs.film, steps) if job.fill else chain.from_iterable(steps))
         if is_recording:
             with new_file(output, draft.scratch) as file:

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Protocol, TypeVar
 
 from ...rig import HoloflowError
-from .draft import SOFTWARE
+from .job_folder import SOFTWARE
 
 Key = TypeVar("Key")
 Task = Callable[[bytes], bytes]

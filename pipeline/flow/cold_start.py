@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from .flow_map import FlowMap, Steps
+from .flow_map import Displacements, FlowMap
 from .matching import Cloud, Pairs, assign, thinned
 from .tracks import Tracks
 
@@ -17,7 +17,7 @@ SHEARS = (0.03, 0.25)  # displacement gradients at which to vote: nearly the who
 CLEAR = 0.85  # a guess that places this share of the witnesses is not worth bettering
 
 
-def find_flow(before_um: np.ndarray, variance: np.ndarray, after: Cloud, interval: float) -> Steps | None:
+def find_flow(before_um: np.ndarray, variance: np.ndarray, after: Cloud, interval: float) -> Displacements | None:
     """Steps that sample the flow between two frames, or None if the frames are unrelated."""
     tracks = Tracks.born(np.arange(len(before_um)), before_um, variance, FlowMap.at_rest())
     nearest = after.nearest(before_um, 1)[:, 0]
@@ -34,7 +34,7 @@ def find_flow(before_um: np.ndarray, variance: np.ndarray, after: Cloud, interva
     return _steps(tracks.take(pairs.prediction), after, pairs.detection, interval) if len(pairs.detection) else None
 
 
-def _flow_of(tracks: Tracks, after: Cloud, interval: float) -> Steps | None:
+def _flow_of(tracks: Tracks, after: Cloud, interval: float) -> Displacements | None:
     rows = thinned(np.arange(len(tracks.particle)), MOST_PARTICLES)
     witnesses, guides = tracks.take(rows[::4]), np.delete(rows, np.s_[::4])
     best, most = None, 0.0
@@ -65,7 +65,7 @@ def _guesses(before_um: np.ndarray, rows: np.ndarray, after: Cloud) -> Iterator[
         yield rows[surest], candidate[rows[surest], loneliness[surest].argmin(1)]
 
 
-def _grow(steps: Steps, tracks: Tracks, witnesses: Tracks, after: Cloud, interval: float) -> Steps:
+def _grow(steps: Displacements, tracks: Tracks, witnesses: Tracks, after: Cloud, interval: float) -> Displacements:
     """Fit the flow to the steps and match by that flow, in turn, for as long as the evidence rises."""
     most = 0.0
     for attempt in range(20):
@@ -79,7 +79,7 @@ def _grow(steps: Steps, tracks: Tracks, witnesses: Tracks, after: Cloud, interva
     return steps
 
 
-def _carried(tracks: Tracks, steps: Steps, interval: float) -> Tracks:
+def _carried(tracks: Tracks, steps: Displacements, interval: float) -> Tracks:
     flow = FlowMap(steps)
     afloat = Tracks.born(tracks.particle, tracks.seen_um, tracks.seen_variance, flow)
     return afloat.advanced(interval, flow, np.zeros(3), np.zeros(3))[0]
@@ -90,7 +90,7 @@ def _match(tracks: Tracks, after: Cloud, odds: float = 0.5) -> Pairs:
     return assign(after.candidates(tracks.xyz_um, tracks.position_variance, odds_each, len(after.xyz_um)))
 
 
-def _steps(tracks: Tracks, after: Cloud, detection: np.ndarray, interval: float) -> Steps:
-    return Steps.between(
+def _steps(tracks: Tracks, after: Cloud, detection: np.ndarray, interval: float) -> Displacements:
+    return Displacements.between(
         tracks.seen_um, tracks.seen_variance, after.xyz_um[detection], after.variance[detection], interval
     )

@@ -8,7 +8,7 @@ LEAST_PER_BOX = 14  # enough to outvote a few wrong links with four unknowns an 
 TINY = 1e-30
 
 
-class Steps(NamedTuple):
+class Displacements(NamedTuple):
     """Links as samples of the flow. Each array is (n, 3)."""
 
     midpoint_um: np.ndarray
@@ -34,7 +34,7 @@ class LocalFlow(NamedTuple):
 class FlowMap:
     """Every box holds as many steps as every other, so all boxes are split and fitted as one array."""
 
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Displacements) -> None:
         count = len(steps.velocity)
         levels = max(0, int(np.log2(count / max(LEAST_PER_BOX, 0.45 * np.sqrt(count)))))
         kept = np.linspace(0, count - 1, count >> levels << levels).astype(int)
@@ -46,7 +46,7 @@ class FlowMap:
 
     @classmethod
     def at_rest(cls) -> Self:
-        return cls(Steps(np.zeros((1, 3)), np.zeros((1, 3)), np.full((1, 3), TINY)))
+        return cls(Displacements(np.zeros((1, 3)), np.zeros((1, 3)), np.full((1, 3), TINY)))
 
     def near(self, xyz_um: np.ndarray, towards_um: np.ndarray) -> LocalFlow:
         """The flow at `xyz_um`, by the box that holds `towards_um`: the middle of the step about to be taken."""

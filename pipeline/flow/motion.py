@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .flow_map import FlowMap, Steps
+from .flow_map import Displacements, FlowMap
 from .matching import Cloud, Pairs, thinned
 from .tracks import Tracks
 
@@ -24,7 +24,7 @@ class Forecast(NamedTuple):
 
 
 class Motion:
-    def __init__(self, steps: Steps, interval: float) -> None:
+    def __init__(self, steps: Displacements, interval: float) -> None:
         """Start from the steps of one pair of frames."""
         least = FIRST_STEP_UM**2 / interval
         self.flow = FlowMap(steps._replace(noise=steps.noise + least / interval))
@@ -32,7 +32,7 @@ class Motion:
         rest = np.median(self.flow.near(steps.midpoint_um, steps.midpoint_um).variance, axis=0)
         self.diffusion = least + rest * interval / 2  # the variance that position gains in unit time
         self._unrest = np.zeros(3)  # and velocity
-        self._history: deque[Steps] = deque(maxlen=MEMORY_FRAMES)
+        self._history: deque[Displacements] = deque(maxlen=MEMORY_FRAMES)
         self._frames_unfitted = 0
 
     def forecast(self, tracks: Tracks, interval: float) -> Forecast:
@@ -42,7 +42,7 @@ class Motion:
         """Learn from one frame's links, and return the linked tracks brought up to date."""
         tracks, interval = forecast.tracks.take(pairs.prediction), forecast.interval
         xyz_um, variance = cloud.xyz_um.take(pairs.detection, 0), cloud.variance.take(pairs.detection, 0)
-        steps = Steps.between(tracks.seen_um, tracks.seen_variance, xyz_um, variance, interval)
+        steps = Displacements.between(tracks.seen_um, tracks.seen_variance, xyz_um, variance, interval)
         slip = steps.velocity - forecast.flow_velocity.take(pairs.prediction, 0)
         slip[tracks.misses > 0] = np.nan  # a step that bridges a miss took longer than `interval`
 
@@ -60,7 +60,7 @@ class Motion:
         self._learn_flow(steps._replace(noise=noise), slip)
         return tracks.corrected(xyz_um, variance, interval)._replace(slip=slip)
 
-    def _learn_flow(self, steps: Steps, slip: np.ndarray) -> None:
+    def _learn_flow(self, steps: Displacements, slip: np.ndarray) -> None:
         # A stuck bead would stand for the flow around it, frame after frame.
         noise = steps.noise @ LATERAL
         stuck = (steps.velocity**2 @ LATERAL < 4 * noise) & (slip**2 @ LATERAL > 12 * noise)
@@ -74,7 +74,9 @@ class Motion:
         self._frames_unfitted += 1
         if self._frames_unfitted >= min(REFIT_FRAMES, len(self._history) / 2):
             frames = max(1, round(MEMORY_STEPS / len(rows)))
-            self.flow = FlowMap(Steps._make(map(np.concatenate, zip(*list(self._history)[-frames:], strict=True))))
+            self.flow = FlowMap(
+                Displacements._make(map(np.concatenate, zip(*list(self._history)[-frames:], strict=True)))
+            )
             self._frames_unfitted = 0
 
 
@@ -88,7 +90,7 @@ def _excess(miss: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return (surprise / variance).sum(0) / (variance**-2).sum(0) * len(miss) / (len(miss) + 20)
 
 
-def _has_changed(steps: Steps, slip: np.ndarray) -> bool:
+def _has_changed(steps: Displacements, slip: np.ndarray) -> bool:
     """Whether the particles slip together, in one direction or along their streamlines."""
     expected = steps.velocity - slip
     weight = 1 / steps.noise

@@ -1,7 +1,52 @@
 """From a frame to its particles: background, proposals, the model fit and self-calibration."""
 
-from .evidence import gather_evidence
-from .instrument import Instrument
-from .localiser import Localiser
+from .detect.detectors import Detector, open_detector
+from .detect.network_inputs import NetworkInputs, gather_network_inputs
+from .detect.peaks import Detect
+from .detect.published import network_inputs, patches
+from .estimate.first_estimate import FEW_PARTICLES, typical_particles
+from .estimate.mean_particle import MeanParticle, measure, nearest_sphere
+from .estimate.rig import busiest_windows
+from .fit.crowding import is_crowded
+from .fit.gauss_newton import Fit
+from .fit.neighbours import suppress_non_maxima
+from .fit.operators import Operators, check_size
+from .fit.rounds import drop_faint, fit_frame
+from .localiser import Localiser, one_blas_thread
+from .preprocess.calibrated import filled_in, pattern_overlap
+from .preprocess.flat_field import DARK, FlatField, smooth_background
+from .quality.candidates import PLAIN_SNR, REPORTED
+from .quality.notes import saturated_share
 
-__all__ = ["Instrument", "Localiser", "gather_evidence"]
+__all__ = [
+    "DARK",
+    "FEW_PARTICLES",
+    "PLAIN_SNR",
+    "REPORTED",
+    "Detect",
+    "Detector",
+    "Fit",
+    "FlatField",
+    "Localiser",
+    "MeanParticle",
+    "NetworkInputs",
+    "Operators",
+    "busiest_windows",
+    "check_size",
+    "drop_faint",
+    "filled_in",
+    "fit_frame",
+    "gather_network_inputs",
+    "is_crowded",
+    "measure",
+    "nearest_sphere",
+    "network_inputs",
+    "one_blas_thread",
+    "open_detector",
+    "patches",
+    "pattern_overlap",
+    "saturated_share",
+    "smooth_background",
+    "suppress_non_maxima",
+    "typical_particles",
+]

@@ -5,8 +5,8 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from holoflow.acquisition.simulated import SimulatedCamera
-from holoflow.acquisition.suspension import Suspension, diffusion_um2_s
 from holoflow.rig import Camera, Sample, Simulation
+from holoflow.simulation.suspension import Suspension, diffusion_um2_s
 
 CELL_UM, VIEW_UM = (300.0, 200.0), (150.0, 100.0)
 

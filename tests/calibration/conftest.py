@@ -1,7 +1,7 @@
 import pytest
-from calibration_errors import DECLARED, STAGE, ImperfectRig
 
 from holoflow.calibration import calibrate
+from tests.support.imperfect_rig import DECLARED, STAGE, ImperfectRig
 
 
 @pytest.fixture(scope="session")

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from calibration_errors import DECLARED
-from live_run import FAKE_PYSPIN
 from typer.testing import CliRunner
 
 from holoflow.cli.app import app
 from holoflow.rig import Calibration, HoloflowError, Rig
+from tests.support.imperfect_rig import DECLARED
+from tests.support.live_run import FAKE_PYSPIN
 
 
 @pytest.fixture

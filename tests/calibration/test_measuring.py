@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from calibration_errors import DARK_COUNTS, DECLARED, STAGE, ImperfectRig
 
-from holoflow.calibration import Known, Shots, calibrate
+from holoflow.calibration import CalibrationFrames, KnownValues, calibrate
 from holoflow.rig import Frame, HoloflowError, Particle
+from tests.support.imperfect_rig import DARK_COUNTS, DECLARED, STAGE, ImperfectRig
 
 KNOWN_BEADS = DECLARED.model_copy(update={"particle": Particle(diameter_um=1.0, index=1.43)})
 
@@ -35,13 +35,15 @@ def test_a_sideways_move_alone_gives_the_pixel_size(imperfect, shots):
 def test_a_ruling_whose_harmonics_are_strong():
     y, x = np.indices((200, 150))
     lines = (0.6 * x + 0.8 * y) % 14.3 < 2
-    found = calibrate(DECLARED, Shots(grid=Known([Frame(0, None, 100.0 - 90 * lines)], 5)), STAGE).calibration
+    found = calibrate(
+        DECLARED, CalibrationFrames(grid=KnownValues([Frame(0, None, 100.0 - 90 * lines)], 5)), STAGE
+    ).calibration
     assert found.pixel_um.value == pytest.approx(5 / 14.3, rel=1e-3)
 
 
 @pytest.mark.parametrize(("shot", "reason"), [("background", "no grid"), ("grid", "check the grid's period")])
 def test_no_grid_or_the_wrong_period(shots, shot, reason, tmp_path):
-    report = calibrate(DECLARED, Shots(grid=Known(shots.films()[shot], 10)), STAGE)
+    report = calibrate(DECLARED, CalibrationFrames(grid=KnownValues(shots.films()[shot], 10)), STAGE)
     assert reason in report.notes[0]
     with pytest.raises(HoloflowError, match="Nothing could be determined"):
         report.write(tmp_path / "calibration.json")
@@ -49,7 +51,9 @@ def test_no_grid_or_the_wrong_period(shots, shot, reason, tmp_path):
 
 
 def test_an_empty_cell_gives_no_particle_and_no_walls(shots):
-    report = calibrate(DECLARED, Shots(background=shots.background[:14], sample=shots.background[14:]), STAGE)
+    report = calibrate(
+        DECLARED, CalibrationFrames(background=shots.background[:14], sample=shots.background[14:]), STAGE
+    )
     assert [name for name, _ in report.lines()] == ["background_counts", "bad_pixels"]
     assert "no bead stands out" in report.notes[0]
     assert "the frames show 0" in report.notes[1]
@@ -58,7 +62,7 @@ def test_an_empty_cell_gives_no_particle_and_no_walls(shots):
 def test_one_bead_gives_its_size_but_no_aberration():
     rig = ImperfectRig(seed=5)
     empty, bead = rig.film([np.ones(rig.shape)] * 4), rig.film([rig.hologram(np.array([[30.0, 25, 40]]))])
-    report = calibrate(DECLARED, Shots(background=empty, sample=bead), STAGE)
+    report = calibrate(DECLARED, CalibrationFrames(background=empty, sample=bead), STAGE)
     value, error = report.calibration.diameter_um
     assert abs(value - rig.truth["diameter_um"]) < 3 * error
     assert report.calibration.spherical_aberration_rad is report.calibration.coma_x_rad is None
@@ -66,7 +70,7 @@ def test_one_bead_gives_its_size_but_no_aberration():
 
 
 def test_moves_that_are_not_what_they_are_said_to_be(shots):
-    unrelated, short = Known(shots.sample[:1], 20), Known(shots.axial.frames, 45)
+    unrelated, short = KnownValues(shots.sample[:1], 20), KnownValues(shots.axial.frames, 45)
     report = calibrate(KNOWN_BEADS, replace(shots, sample=None, grid=None, sideways=unrelated, axial=short), STAGE)
     assert report.calibration.pixel_um is report.calibration.depth_scale is report.calibration.tilt_x_rad is None
     assert "too few moved as one" in report.notes[0]
@@ -75,7 +79,7 @@ def test_moves_that_are_not_what_they_are_said_to_be(shots):
 
 def test_a_wall_beyond_the_depths_searched(imperfect, shots):
     shallow = KNOWN_BEADS.model_copy(update={"sample": DECLARED.sample.model_copy(update={"z_max_um": 70.0})})
-    report = calibrate(shallow, Shots(shots.dark, shots.background, shots.sample, shots.grid), STAGE)
+    report = calibrate(shallow, CalibrationFrames(shots.dark, shots.background, shots.sample, shots.grid), STAGE)
     assert report.calibration.upper_wall_um is None
     assert "the upper wall" in report.notes[0]
     assert report.calibration.lower_wall_um.value == pytest.approx(imperfect.truth["lower_wall_um"], abs=3)
@@ -83,10 +87,10 @@ def test_a_wall_beyond_the_depths_searched(imperfect, shots):
 
 def test_shots_that_do_not_go_together(shots):
     with pytest.raises(HoloflowError, match="give --stuck"):
-        Shots(axial=shots.axial)
+        CalibrationFrames(axial=shots.axial)
     with pytest.raises(HoloflowError, match="sample frames are 20 x 10 pixels of float64, but the dark frames are 192"):
-        Shots(dark=shots.dark, sample=[Frame(0, None, np.ones((10, 20)))])
+        CalibrationFrames(dark=shots.dark, sample=[Frame(0, None, np.ones((10, 20)))])
     with pytest.raises(HoloflowError, match="cannot be 0 µm"):
-        Known(shots.stuck, 0)
+        KnownValues(shots.stuck, 0)
     with pytest.raises(HoloflowError, match="take them with no beam"):
-        calibrate(DECLARED, Shots(dark=shots.background, background=shots.dark), STAGE)
+        calibrate(DECLARED, CalibrationFrames(dark=shots.background, background=shots.dark), STAGE)

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from calibration_errors import DECLARED, ImperfectRig
 
+from holoflow.pipeline.live import Plan
 from holoflow.pipeline.localiser import Localiser
-from holoflow.pipeline.localiser.calibrated import straighten
-from holoflow.pipeline.stages import Plan
+from holoflow.pipeline.localiser.preprocess.calibrated import straighten
 from holoflow.rig import ERROR, PARTICLE, POSITION, VELOCITY, Frame, HoloflowError, Measured, Particle, Rig, vectors
+from tests.support.imperfect_rig import DECLARED, ImperfectRig
 
 
 @pytest.fixture

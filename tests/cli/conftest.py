@@ -4,7 +4,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from live_run import RIG, command, running
+
+from tests.support.live_run import RIG, command, running
 
 
 @pytest.fixture

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zmq
-from live_run import FAKE_PYSPIN, RIG, audit
 
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.recording import Recording, write_recording
 from holoflow.rig import HoloflowError
 from holoflow.rig.commands import Adjust, Note, Play, Seek, StartRecording, Step, Stop, StopRecording, TakeBackground
+from tests.support.live_run import FAKE_PYSPIN, RIG, audit
 
 
 def test_each_control_has_its_effect_in_the_log(start, holoflow):

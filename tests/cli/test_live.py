@@ -6,11 +6,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from kills import kill_revived, kill_vital
-from live_run import WITH_A_WINDOW, audit, wait_for
 
 from holoflow.recording import Recording
-from holoflow.rig.sockets import Subscriber
+from holoflow.rig.transport.sockets import Subscriber
+from tests.support.kills import kill_revived, kill_vital
+from tests.support.live_run import WITH_A_WINDOW, audit, wait_for
 
 RECORD = "live --rig flir.toml -o run.h5"
 RUN = Path("run.h5")

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from holoflow.cli.app import app
 from holoflow.rig import PUBLISHED_RIG, Rig
-from holoflow.training.diffuser import Setup
+from holoflow.studies.diffuser import DiffuserSetup
 from holoflow.training.recipe import Recipe
 
 ROOT = Path(__file__).parents[2]
@@ -75,7 +75,7 @@ def test_every_command_and_option_exists(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml") and page != "calibration.md"])
 def test_every_toml_example_is_valid(page):
     for tables in map(tomllib.loads, blocks(page, "toml")):
-        kind = Recipe if "schedule" in tables else Setup if "glass" in tables else Rig
+        kind = Recipe if "schedule" in tables else DiffuserSetup if "glass" in tables else Rig
         loaded = kind.from_tables(PUBLISHED_RIG.model_dump() | tables if kind is Rig else tables)
         if kind is Recipe:  # the page says that these are the defaults
             assert loaded == Recipe(schedule={key: tables["schedule"][key] for key in ("steps", "rate")})

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from live_run import RIG, running
 
 from holoflow.recording import write_recording
-from holoflow.rig import PARTICLE, Detections, Setup, Shot
+from holoflow.rig import PARTICLE, Detections, Setup, StampedFrame
 from holoflow.rig.client import Connection
-from holoflow.rig.site import RUN_SOCKETS, Site
+from holoflow.rig.transport.endpoints import RUN_SOCKETS, Endpoints
+from tests.support.live_run import RIG, running
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def open_window(opened, request, tmp_path):
     def open_on(where=None):
         """By default, on a place where nothing is published."""
         if not where:
-            Site.offer(tmp_path, RUN_SOCKETS)
+            Endpoints.offer(tmp_path, RUN_SOCKETS)
         link = opened.enter_context(Link(Connection(where or tmp_path, timeout_s=60 if where else 0.1)))
         qtbot.addWidget(
             window := Window(
@@ -66,7 +66,7 @@ def scene(small_rig):
         beads["vx_um_s"], beads["diameter_um"], beads["z_error_um"] = [10, 20, 30], 1.25, 0.5
         beads["x_um"] = 5 + beads["vx_um_s"] * number / 20
         pixels = np.random.default_rng(number).integers(100, 200, (96, 128), np.uint16)
-        records += [Shot(number, number / 20, pixels), Detections(number, number / 20, beads, 0.75)]
+        records += [StampedFrame(number, number / 20, pixels), Detections(number, number / 20, beads, 0.75)]
     return records
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from live_run import WITH_A_WINDOW, command, is_alive, wait_for
 
 from holoflow.recording import Recording
 from holoflow.rig.client import Connection
+from tests.support.live_run import WITH_A_WINDOW, command, is_alive, wait_for
 
 pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
 

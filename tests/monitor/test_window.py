@@ -6,7 +6,7 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
-from holoflow.rig import Event, Shot, Status
+from holoflow.rig import Event, StampedFrame, Status
 
 pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
 
@@ -14,7 +14,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor
 
 from holoflow.monitor import DEPTH_COLOURS, SPEED_COLOURS
-from holoflow.monitor.theme import SATURATED
+from holoflow.monitor.panes.theme import SATURATED
 
 
 def show(window, *records):
@@ -97,7 +97,7 @@ def test_the_background_is_divided_out_and_saturation_marked(window, scene, smal
     hologram, background = window.hologram, np.tile(np.linspace(1000, 4000, 128, dtype=np.float32), (96, 1))
     pixels = (background * np.linspace(1, 2, 96)[:, None]).astype(np.uint16)
     pixels[40:43, 100:103] = 65520
-    show(window, replace(scene[0], background=background), Shot(9, 0.45, pixels), scene[-1])
+    show(window, replace(scene[0], background=background), StampedFrame(9, 0.45, pixels), scene[-1])
     assert np.ptp(hologram.image.image[60]) <= 1
     assert colour_at(hologram, hologram.box, 101 * small_rig.pixel_um, 41 * small_rig.pixel_um).name() == SATURATED
     assert hologram.histogram.getData()[1][-1] == np.log1p(9)
@@ -108,7 +108,7 @@ def test_the_background_is_divided_out_and_saturation_marked(window, scene, smal
 
 
 def test_it_follows_a_change_of_region(window, scene, small_rig):
-    show(window, Shot(9, 0.45, np.ones((32, 64), np.uint16)), scene[-1])
+    show(window, StampedFrame(9, 0.45, np.ones((32, 64), np.uint16)), scene[-1])
     centre = window.hologram.image.mapToParent(10.5, 0.5)
     assert (centre.x(), centre.y()) == pytest.approx((10 * small_rig.pixel_um, 0), abs=1e-6)
 

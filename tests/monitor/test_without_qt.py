@@ -8,7 +8,6 @@ import av
 import imageio.v3 as imageio
 import numpy as np
 import pytest
-from live_run import command
 from rich.console import Console
 
 from holoflow.monitor.health import Health
@@ -17,9 +16,10 @@ from holoflow.monitor.movie import render
 from holoflow.monitor.panel import panel
 from holoflow.monitor.picture import save_picture
 from holoflow.monitor.waves import Waves
-from holoflow.optics import Simulator, Spheres
 from holoflow.recording import write_recording
-from holoflow.rig import PARTICLE, POSITION, HoloflowError, Shot, Status, Stored
+from holoflow.rig import PARTICLE, POSITION, HoloflowError, StampedFrame, Status, Stored
+from holoflow.simulation import Simulator, Spheres
+from tests.support.live_run import command
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,9 @@ def test_the_command_renders_a_movie(recording, tmp_path):
 
 
 def test_a_gif_and_a_still_are_rendered_even_without_pixels(opened, scene, small_rig):
-    write_recording(Path("run.h5"), small_rig, [each.left_out() if type(each) is Shot else each for each in scene])
+    write_recording(
+        Path("run.h5"), small_rig, [each.left_out() if type(each) is StampedFrame else each for each in scene]
+    )
     render(Path("run.h5"), Path("movie.gif"), first=7)
     render(Path("run.h5"), Path("still.png"))
     movie, still = imageio.imread("movie.gif"), imageio.imread("still.png")

@@ -6,20 +6,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import PUBLISHED
 
 from holoflow.optics import (
     CPU,
     Backpropagator,
     ForwardModel,
+    ResidualSpectrum,
     Sampling,
     Scatterers,
-    Simulator,
-    Spectrometer,
-    Spheres,
     resample,
     sphere_spectrum,
 )
+from holoflow.simulation import Simulator, Spheres
+from tests.support.samples import PUBLISHED
 
 SHAPE = (300, 421)
 RIGS = {
@@ -88,9 +87,9 @@ def test_the_derivatives_are_those_of_the_spectrum(axis):
 @pytest.mark.parametrize("name", RIGS)
 def test_backpropagation_focuses_a_particle_where_it_is(name):
     model = model_of(RIGS[name])
-    sampling, spectrometer, backpropagator = model.sampling, Spectrometer(model), Backpropagator(model)
+    sampling, residuals, backpropagator = model.sampling, ResidualSpectrum(model), Backpropagator(model)
     xyz_um = place_um(model, 0.3, 0.7, 0.6)
-    matched = backpropagator.matched(spectrometer.spectrum(hologram_of(RIGS[name], model, xyz_um) - 1, np.complex64(1)))
+    matched = backpropagator.matched(residuals.spectrum(hologram_of(RIGS[name], model, xyz_um) - 1, np.complex64(1)))
     rows, columns = sampling.grid
     tiers = backpropagator.tiers
     volume = np.concatenate(

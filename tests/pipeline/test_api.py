@@ -7,10 +7,10 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from holoflow.acquisition.simulated import SimulatedCamera
-from holoflow.optics import Score, score
 from holoflow.pipeline import FrameWarning, locate, stream
 from holoflow.pipeline.notes import Notes
 from holoflow.rig import POSITION, HoloflowError
+from holoflow.simulation import Score, score
 
 EMPTY_CELL = np.full((96, 128), 15_600)
 

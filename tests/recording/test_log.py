@@ -10,10 +10,10 @@ import h5py
 import numpy as np
 import pytest
 from numpy.lib.recfunctions import drop_fields
-from write_boundaries import check_boundaries
 
 from holoflow.recording import Account, Log, Recording, recover, require_new, write_recording
-from holoflow.rig import FIGURES, Detections, Event, Frame, Gap, HoloflowError, Setup, Shot
+from holoflow.rig import FIGURES, Detections, Event, Frame, Gap, HoloflowError, Setup, StampedFrame
+from tests.support.write_boundaries import check_boundaries
 
 
 def frame(number, dtype=np.uint16):
@@ -60,7 +60,7 @@ def test_pixels_are_never_narrowed(tmp_path, small_rig):
 
 
 def test_a_run_rolls_on_and_its_files_open_as_one_or_alone(tmp_path, small_rig):
-    shots = [Shot(n, n / 20, np.full((20, 50), n, "u1"), 1.8e9 + n, n % 4, n // 9) for n in range(18)]
+    shots = [StampedFrame(n, n / 20, np.full((20, 50), n, "u1"), 1.8e9 + n, n % 4, n // 9) for n in range(18)]
     with Log(tmp_path / "run.h5", small_rig, {"cell": "=1+1"}, file_bytes=3000) as log:
         for record in [Event(0, "camera", "settings", {"gain_db": 2}), setup(small_rig, "given"), *shots]:
             log.write(record)
@@ -97,7 +97,7 @@ def test_it_is_synced_to_the_disk_while_it_is_open(tmp_path, small_rig, monkeypa
     synced = threading.Event()
     monkeypatch.setattr(os, "fsync", lambda descriptor: os.fstat(descriptor).st_size and synced.set())
     with Log(tmp_path / "run.h5", small_rig) as log:
-        log.write(Shot.of(frame(0)))
+        log.write(StampedFrame.of(frame(0)))
         assert synced.wait(60)
 
 

@@ -3,9 +3,9 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import PUBLISHED
 
 from holoflow.rig import HoloflowError, Rig
+from tests.support.samples import PUBLISHED
 
 TEXT = PUBLISHED.to_toml()
 

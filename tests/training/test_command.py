@@ -12,14 +12,14 @@ import pytest
 import tifffile
 import torch
 from safetensors.torch import load_file
-from samples import PUBLISHED
 from typer.testing import CliRunner
 
 from holoflow.cli.app import app
 from holoflow.models import SHIPPED, read_card, weights_sha256
-from holoflow.optics import Sensor
 from holoflow.rig import HoloflowError
+from holoflow.simulation import Sensor
 from holoflow.training.recipe import RECIPES, Recipe
+from tests.support.samples import PUBLISHED
 
 HOLOFLOW = Path(sys.executable).with_name("holoflow")
 ONE_CORE = os.environ | {"HOLOFLOW_CORES": "1"}
@@ -41,7 +41,7 @@ validate_every = 50
 def lab(tmp_path, monkeypatch):
     """A rig that is unlike those of the shipped weights: its particles are bubbles, each six resolutions wide."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("holoflow.training.course.CORES", 1)
+    monkeypatch.setattr("holoflow.training.train.CORES", 1)
     rig = PUBLISHED.varied(diameter_um=4.5, index=1.0, pixel_pitch_um=8, z_min_um=30, z_max_um=90)
     Path("rig.toml").write_text(rig.to_toml())
     Path("recipe.toml").write_text(RECIPE)

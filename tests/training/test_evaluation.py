@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from samples import PUBLISHED
 from typer.testing import CliRunner
 
 from holoflow.cli.app import app
 from holoflow.models import load_weights
 from holoflow.rig import HoloflowError
-from holoflow.training.evaluation import TRAINED, Trial
+from holoflow.training.evaluation.networks import TRAINED, EvaluationCase
+from tests.support.samples import PUBLISHED
 
 RIG, SHAPE = PUBLISHED.varied(z_max_um=103), (256, 256)
 RECIPE = """
@@ -31,18 +31,18 @@ rate = 5e-3
 def small(tmp_path, monkeypatch):
     def trials(frames, unseen):
         series = [(TRAINED, 10), (TRAINED, 100), ("diameter_um", 0.6)][: 2 + unseen]
-        return [Trial(name, value, frames, RIG, SHAPE) for name, value in series]
+        return [EvaluationCase(name, value, frames, RIG, SHAPE) for name, value in series]
 
     monkeypatch.chdir(tmp_path)
     for name, value in {
-        "evaluation.trials": trials,
-        "comparison.trials": lambda frames, unseen: trials(frames, unseen)[:1],
-        "evaluation.USUAL_BEADS": 30,
-        "scenes.PUBLISHED_RIG": RIG,
-        "scenes.PUBLISHED_SHAPE": SHAPE,
-        "course.CORES": 1,
+        "training.evaluation.networks.trials": trials,
+        "studies.comparison.trials": lambda frames, unseen: trials(frames, unseen)[:1],
+        "training.evaluation.networks.USUAL_BEADS": 30,
+        "training.scenes.PUBLISHED_RIG": RIG,
+        "training.scenes.PUBLISHED_SHAPE": SHAPE,
+        "training.train.CORES": 1,
     }.items():
-        monkeypatch.setattr(f"holoflow.training.{name}", value)
+        monkeypatch.setattr(f"holoflow.{name}", value)
 
 
 def call(*arguments):

@@ -3,18 +3,19 @@
 import numpy as np
 import pytest
 import torch
-from samples import PUBLISHED
 
 from holoflow.models import Design, build, load_weights, pack_weights
-from holoflow.optics import Sampling, score
+from holoflow.optics import Sampling
 from holoflow.pipeline import locate
-from holoflow.pipeline.localiser.published import depths_um, network_inputs, read_out
+from holoflow.pipeline.localiser.detect.published import depths_um, network_inputs, read_out
 from holoflow.rig import POSITION
-from holoflow.training.course import train
-from holoflow.training.published import Patches
+from holoflow.simulation import score
+from holoflow.training.published import VolumePatches
 from holoflow.training.recipe import Recipe
 from holoflow.training.samples import Conditions, shoot
 from holoflow.training.scenes import Scene
+from holoflow.training.train import train
+from tests.support.samples import PUBLISHED
 
 RIG, SHAPE = PUBLISHED.varied(z_min_um=15, z_max_um=45), (120, 200)
 
@@ -29,7 +30,9 @@ def test_the_published_rig_has_planes_5_um_apart():
 
 
 def test_the_labels_mark_each_beads_focus_in_the_volume(shot):
-    example = Patches.of(Scene(RIG, shot.frame.pixels, shot.truth_um), Recipe.named("dsn"), np.random.default_rng(0))
+    example = VolumePatches.of(
+        Scene(RIG, shot.frame.pixels, shot.truth_um), Recipe.named("dsn"), np.random.default_rng(0)
+    )
     volume, hologram = network_inputs(example.sampling, torch.from_numpy(example.flat))
     assert (volume.shape, hologram.shape) == ((100, 128, 256), (128, 256))
     assert float(volume[:, : SHAPE[0], : SHAPE[1]].std()) == pytest.approx(1)
@@ -74,7 +77,7 @@ def test_a_rig_file_can_name_weights_of_the_published_design(tmp_path, shot, fit
 
 
 def test_the_published_dsn_trains_from_its_experts(tmp_path, monkeypatch):
-    for name, value in {"scenes.PUBLISHED_RIG": RIG, "scenes.PUBLISHED_SHAPE": (128, 128), "course.CORES": 1}.items():
+    for name, value in {"scenes.PUBLISHED_RIG": RIG, "scenes.PUBLISHED_SHAPE": (128, 128), "train.CORES": 1}.items():
         monkeypatch.setattr(f"holoflow.training.{name}", value)
     monkeypatch.setattr("holoflow.training.published.VALIDATION_PATCHES", 1)
     small = {"channels": 2, "beads": [4], "batch": 1, "steps": 1, "rate": 0.01, "validation": 1}

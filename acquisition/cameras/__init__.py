@@ -1,0 +1,1 @@
+"""Real cameras, and the driver that keeps one streaming."""

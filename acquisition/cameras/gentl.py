@@ -1,0 +1,99 @@
+"""Any maker's GenICam camera, through Harvesters and that maker's GenTL producer."""
+
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...rig import Camera, HoloflowError
+from .device import RawBuffer, pick_serial
+from .nodes import BUFFERS, Nodes, configure
+
+
+class GenApiNodes(Nodes):
+    def __init__(self, genapi: Any, node_map: Any) -> None:
+        self._genapi, self._map = genapi, node_map
+
+    def is_readable(self, name: str) -> bool:
+        return self._map.has_node(name) and self._genapi.is_readable(self._map.get_node(name))
+
+    def is_writable(self, name: str) -> bool:
+        return self._map.has_node(name) and self._genapi.is_writable(self._map.get_node(name))
+
+    def read(self, name: str, kind: type) -> Any:
+        return self._map.get_node(name).value
+
+    def write(self, name: str, value: Any) -> None:
+        self._map.get_node(name).value = value
+
+    def limits(self, name: str, kind: type) -> tuple[Any, Any]:
+        return self._map.get_node(name).min, self._map.get_node(name).max
+
+    def increment(self, name: str) -> int:
+        return self._map.get_node(name).inc
+
+    def has_entry(self, name: str, entry: str) -> bool:
+        return self.is_readable(name) and entry in self._map.get_node(name).symbolics
+
+
+class GenTLCamera:
+    def __init__(self, producer: Path | None) -> None:
+        if producer is None or not producer.is_file():
+            raise HoloflowError("A GenTL camera needs --producer, the path of the .cti file in its maker's SDK")
+        try:
+            self._core, self._genapi, self._gentl = map(
+                import_module, ("harvesters.core", "genicam.genapi", "genicam.gentl")
+            )
+        except ImportError as error:
+            raise HoloflowError(f"A GenTL camera needs Harvesters ({error}): pip install harvesters") from None
+        self.errors: tuple[type[Exception], ...] = (self._genapi.GenericException, self._gentl.GenericException)
+        self._producer = producer
+        self._harvester: Any = None
+        self._acquirer: Any = None
+
+    def open(self, serial: int | str | None) -> None:
+        self._harvester = self._core.Harvester()
+        self._harvester.add_file(str(self._producer))
+        self._harvester.update()
+        found = self._harvester.device_info_list
+        position = pick_serial([str(each.serial_number) for each in found], serial)
+        self._identity = {"serial": found[position].serial_number, "model": found[position].model}
+        self._acquirer = self._harvester.create(position)
+        self._acquirer.num_buffers = BUFFERS
+
+    def start(self, settings: Camera) -> dict[str, Any]:
+        actual = configure(self._nodes(), settings)
+        self._shift = 4 if actual["pixel_format"] == "Mono12p" else 0  # Harvesters unpacks to the low bits
+        self._acquirer.start()
+        return actual | self._identity
+
+    def fetch(self, wait_s: float) -> RawBuffer | None:
+        """Harvesters discards an incomplete frame, which then shows as a gap in the numbers."""
+        if (buffer := self._acquirer.try_fetch(timeout=max(wait_s, 1e-3))) is None:  # 0 would wait for ever
+            return None
+        with buffer:
+            image, clock_s = buffer.payload.components[0], None
+            pixels = np.left_shift(image.data.reshape(image.height, -1)[:, : image.width], self._shift)
+            with suppress(*self.errors):  # not every camera has a clock
+                clock_s = buffer.timestamp_ns / 1e9
+            return RawBuffer(buffer.module.frame_id, clock_s, pixels, self._nodes().get("LineStatusAll", int))
+
+    def trigger(self) -> None:
+        self._acquirer.remote_device.node_map.TriggerSoftware.execute()
+
+    def stop(self) -> None:
+        self._acquirer.stop()
+
+    def close(self) -> None:
+        if self._acquirer is not None:
+            with suppress(*self.errors):  # an unplugged camera refuses
+                self._acquirer.destroy()
+        if self._harvester is not None:
+            with suppress(*self.errors):
+                self._harvester.reset()
+        self._acquirer = self._harvester = None
+
+    def _nodes(self) -> GenApiNodes:
+        return GenApiNodes(self._genapi, self._acquirer.remote_device.node_map)

@@ -1,0 +1,1 @@
+"""Frames that were taken earlier: images, stacks, videos, arrays and recordings."""

@@ -1,0 +1,218 @@
+"""Frames that were taken earlier, wherever they are kept."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...recording import Recording, is_recording
+from ...rig import Event, Frame, Gap, HoloflowError, Record, Rig, StampedFrame
+from ...rig.records.stream import printable
+from .folder import open_files, open_folder
+from .formats import open_stack, split_choice
+from .pixels import grey, is_contrast
+from .stack import Stack, Unreadable, array_stack
+from .timing import choose_times
+
+Name = str | os.PathLike[str]
+FrameSource = Name | np.ndarray | Sequence[np.ndarray] | Sequence[Name]
+RigSource = Rig | Name | Mapping[str, Any]
+
+MOST_TRIED = 300  # a film that starts with so many damaged frames is refused; one key frame can take 250 with it
+
+
+class FrameSequence(Sequence[Frame]):
+    """Grey frames, each read only when it is asked for. Only a recording's can differ in size.
+
+    Asking for a damaged frame raises `Unreadable`. `records` gives it as a gap.
+    """
+
+    def __init__(self, source: FrameSource, opened: ExitStack, rig: Rig | None = None) -> None:
+        """The rig, or else a recording's own, gives times to frames that have no stamps."""
+        self.recording: Recording | None = None
+        if isinstance(source, str | os.PathLike) and is_recording(Path(source)):
+            self.recording = Recording(Path(source))
+            opened.enter_context(self.recording)
+            rig = rig or self.recording.rig
+        rate_hz = rig.camera.frame_rate_hz if rig else None
+        self._stack = _recorded(self.recording) if self.recording else _open(source, rate_hz, opened)
+        self.numbers = self._stack.numbers
+        if not len(self):
+            raise HoloflowError(f"{source if isinstance(source, str | os.PathLike) else 'The input'} holds no frames")
+        self._times_s, self._rate_hz, notes = choose_times(self._stack, rate_hz)
+        self._notes = [*self._stack.notes, *notes]
+        first = self._first_readable()
+        self.shape, self.first_epoch = first.pixels.shape, StampedFrame.of(first).epoch
+        self.has_times = first.time_s is not None
+        self._is_contrast = not self.recording and is_contrast(first.pixels)
+        if self._is_contrast:
+            self._notes.append("The frames are about 0 on average, so they are taken as frame / background - 1")
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (self[position] for position in range(len(self)))
+
+    def __getitem__(self, position: Any) -> Any:
+        position = range(len(self))[position]
+        if isinstance(position, range):
+            return [self[each] for each in position]
+        frame = self._read(position)
+        if frame.pixels.shape != self.shape and not self.recording:
+            found, first = (" x ".join(map(str, each[::-1])) for each in (frame.pixels.shape, self.shape))
+            raise HoloflowError(f"Frames differ in size: {self._stack.name(position)} is {found}, the first {first}")
+        return replace(frame, pixels=frame.pixels + 1) if self._is_contrast else frame
+
+    def records(self, position: int) -> list[Record]:
+        """The frame, led by what else a recording logged since the frame before. The last is followed by the rest."""
+        number = int(self.numbers[position])
+        notes = [] if position else [Event(number, "input", printable(note)) for note in self._notes]
+        before = self._logged(self.numbers[position - 1] + 1 if position else -math.inf, number)
+        after = self._logged(number + 1, math.inf) if position == len(self) - 1 else []
+        return [*notes, *before, *self.frame_or_gap(position), *after]
+
+    def frame_or_gap(self, position: int) -> list[Record]:
+        """The frame alone. If it is damaged, its gap and the cause."""
+        try:
+            return [self[position]]
+        except Unreadable as error:
+            number = int(self.numbers[position])
+            return [Event(number, "input", printable(f"{error}. It counts as lost.")), Gap(number, 1, "damaged")]
+
+    def of_epoch(self, epoch: int) -> Sequence[Frame]:
+        """The frames that share one background, to make estimates from."""
+        if not self.recording:
+            return _Preview(self, range(len(self)))
+        epochs = self.recording.stamps("epoch")[self.recording.stamps("pixels_count") > 0]
+        return _Preview(self, np.flatnonzero(epochs == epoch).tolist())
+
+    def _read(self, position: int) -> Frame:
+        number, stored = int(self.numbers[position]), self._stack.read(position)
+        if isinstance(stored, Frame):
+            frame = stored
+        else:
+            frame = Frame(number, None if self._times_s is None else float(self._times_s[position]), stored)
+        time_s = number / self._rate_hz if frame.time_s is None and self._rate_hz else frame.time_s
+        return replace(frame, time_s=time_s, pixels=grey(frame.pixels, self._stack.name(position)))
+
+    def _first_readable(self) -> Frame:
+        for position in range(min(len(self), MOST_TRIED)):
+            with suppress(Unreadable):
+                return self._read(position)
+        return self._read(0)  # for its cause
+
+    def _logged(self, first: float, last: float) -> list[Event | Gap | StampedFrame]:
+        ledgers = [self.recording.events, self.recording.gaps, self.recording.left_out] if self.recording else []
+        found: list[Event | Gap | StampedFrame] = [record for ledger in ledgers for record in ledger.span(first, last)]
+        return sorted(found, key=lambda record: record.number if isinstance(record, Frame) else record.frame)
+
+
+class _Preview(Sequence[Frame]):
+    """Some of a film's frames. A neighbour stands in for one that is damaged."""
+
+    def __init__(self, film: FrameSequence, positions: Sequence[int]) -> None:
+        self._film, self._positions = film, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, at: Any) -> Any:
+        at = range(len(self))[at]
+        if isinstance(at, range):
+            return [self[each] for each in at]
+        for near in chain(range(at, len(self)), reversed(range(at))):
+            with suppress(Unreadable):
+                return self._film[self._positions[near]]
+        return self._film[self._positions[at]]  # for its cause
+
+
+def _open(source: Any, frame_rate_hz: float | None, opened: ExitStack) -> Stack:
+    if isinstance(source, str | os.PathLike):
+        path, choice = split_choice(source)
+        return open_folder(path, choice, frame_rate_hz, opened) if path.is_dir() else open_stack(path, choice, opened)
+    if isinstance(source, list | tuple) and source and all(isinstance(each, str | os.PathLike) for each in source):
+        return open_files([split_choice(each) for each in source], frame_rate_hz, opened)
+    if isinstance(source, np.ndarray):
+        return array_stack(source)
+    if hasattr(source, "__len__") and hasattr(source, "__getitem__") and not isinstance(source, Mapping):
+        return Stack(range(len(source)), lambda position: np.asarray(source[position]))
+    kinds = "a path, an array, a list of paths or a list of arrays"
+    raise HoloflowError(f"Frames must be {kinds}, not {type(source).__name__}")
+
+
+def _recorded(recording: Recording) -> Stack:
+    def read(position: int) -> Any:
+        try:
+            return recording.frames[position]
+        except HoloflowError as error:
+            raise Unreadable(str(error)) from None
+
+    return Stack(recording.frames.numbers, read)  # pyright: ignore[reportArgumentType]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that the localiser needs to work on a film."""
+
+    film: FrameSequence
+    rig: Rig
+    background: np.ndarray | None  # of the first frame
+
+    def background_of(self, epoch: int) -> np.ndarray | None:
+        if self.film.recording and epoch != self.film.first_epoch:
+            return self.film.recording.given_background(epoch)
+        return self.background
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return self.film.recording.metadata if self.film.recording else {}
+
+
+@contextmanager
+def open_inputs(
+    source: FrameSource, rig: RigSource | None = None, background: FrameSource | None = None
+) -> Iterator[Inputs]:
+    """A recording supplies whichever of the rig and the background is not given."""
+    with ExitStack() as opened:
+        rig = None if rig is None else _as_rig(rig)
+        film = FrameSequence(source, opened, rig)
+        if not (rig := rig or (film.recording and film.recording.rig)):
+            raise HoloflowError("Only a recording carries its own rig: give a rig file (--rig rig.toml)")
+        if background is not None:
+            yield Inputs(film, rig, mean_frame(background))
+        else:
+            yield Inputs(film, rig, film.recording and film.recording.given_background(film.first_epoch))
+
+
+def _as_rig(rig: RigSource) -> Rig:
+    if isinstance(rig, Rig):
+        return rig
+    if isinstance(rig, Mapping):
+        return Rig.from_tables(dict(rig))
+    if isinstance(rig, str | os.PathLike):
+        return Rig.load(Path(rig))
+    raise HoloflowError(f"The rig must be a path, a dict of the rig file's tables or a Rig, not {type(rig).__name__}")
+
+
+def mean_frame(source: FrameSource) -> np.ndarray:
+    """Of the frames that can be read."""
+    with ExitStack() as opened:
+        film = FrameSequence(source, opened)
+        return average(each for at in range(len(film)) for each in film.frame_or_gap(at) if isinstance(each, Frame))
+
+
+def average(frames: Iterable[Frame]) -> np.ndarray:
+    rest = iter(frames)
+    total, count = next(rest).pixels.astype(float), 1
+    for frame in rest:
+        if frame.pixels.shape != total.shape:
+            raise HoloflowError(f"Frame {frame.number} differs in size from the first of its recording")
+        total, count = total + frame.pixels, count + 1
+    return (total / count).astype(np.float32)  # as a recording stores it

@@ -1,0 +1,1 @@
+"""The window's panes, and the parts that they are drawn with."""

@@ -1,0 +1,1 @@
+"""NumPy on the CPU or CuPy on a GPU, with CUDA graphs and kernels."""

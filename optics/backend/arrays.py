@@ -1,0 +1,99 @@
+"""One set of array code for NumPy on the CPU and CuPy on a GPU."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+import scipy.fft
+
+from ...rig import HoloflowError
+from ...rig.cores import CORES
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array
+Norm: TypeAlias = Literal["backward", "forward"]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Backend:
+    """An array library and the FFT library that goes with it. Transforms may overwrite their input."""
+
+    device: str  # as PyTorch spells it
+    name: str  # as the user is told
+    xp: Any
+    transforms: ModuleType
+    threads: ThreadPoolExecutor | None = None
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
+        """`map`, on all cores of a CPU."""
+        return self.threads.map(function, items) if self.threads else map(function, items)
+
+    def batches(self, count: int) -> list[slice]:
+        """A CPU is quickest on one plane at a time, which stays in its cache; a GPU on all at once."""
+        size = 1 if self.device == "cpu" else count
+        return [slice(start, start + size) for start in range(0, count, size)]
+
+    def room(self, count: int) -> int:
+        """The length to pad `count` particles to. A GPU is quickest on shapes that it has seen before."""
+        return count if self.device == "cpu" or not count else max(1 << (count - 1).bit_length(), 256)
+
+    def fft(self, array: Array, axes: tuple[int, ...] = (-2, -1), norm: Norm = "backward") -> Array:
+        return self.transforms.fftn(array, axes=axes, norm=norm, overwrite_x=True)
+
+    def ifft(self, array: Array, axes: tuple[int, ...] = (-2, -1), norm: Norm = "backward") -> Array:
+        return self.transforms.ifftn(array, axes=axes, norm=norm, overwrite_x=True)
+
+    def upload(self, array: Array) -> Array:
+        """The array on the device, in single precision unless it holds integers."""
+        single = {"f": np.float32, "c": np.complex64}.get(array.dtype.kind)
+        return self.xp.asarray(array, dtype=single)
+
+    def download(self, array: Array) -> np.ndarray:
+        return array if isinstance(array, np.ndarray) else array.get()
+
+    def cis(self, phase: Array) -> Array:
+        """exp(i·phase) in complex64; NumPy's complex exponential is ten times slower."""
+        wave = self.xp.empty(phase.shape, np.complex64)
+        wave.real, wave.imag = self.xp.cos(phase), self.xp.sin(phase)
+        return wave
+
+    def add_at(self, target: Array, index: Array, values: Array) -> None:
+        """`target[index] += values` for flat complex arrays, where an index may repeat."""
+        if self.xp is np:
+            np.add.at(target, index, values.view(target.dtype))  # the quick loop needs the very same dtype object
+        else:  # GPUs have atomic sums for real numbers only
+            self.xp.add.at(target.real, index, values.real)
+            self.xp.add.at(target.imag, index, values.imag)
+
+    def sum_by(self, index: Array, values: Array, length: int) -> Array:
+        """`bincount`, which in CuPy would wait for the device."""
+        if self.xp is np:
+            return np.bincount(index, values, length)
+        sums = self.xp.zeros(length, np.float64)
+        self.xp.add.at(sums, index, values.astype(np.float64))
+        return sums
+
+
+CPU = Backend("cpu", f"CPU ({CORES} cores)", np, scipy.fft, ThreadPoolExecutor(min(CORES, 12)))
+
+
+def choose_backend(device: str = "auto") -> Backend:
+    """The backend for "cpu" or "cuda"; "auto" takes the GPU if CuPy finds one."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise HoloflowError(f"Unknown device {device!r}: choose auto, cpu or cuda")
+    if device == "cpu":
+        return CPU
+    try:
+        cupy = import_module("cupy")
+        name = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
+    except (ImportError, RuntimeError) as error:
+        if device == "auto":
+            return CPU
+        cause = str(error.__cause__ or error).strip().splitlines()[0]  # CuPy wraps a failed import in a banner
+        raise HoloflowError(f"No GPU can be used ({cause}): it needs an NVIDIA driver and the gpu extra") from None
+    return Backend("cuda", f"GPU ({name})", cupy, import_module("cupyx.scipy.fft"))

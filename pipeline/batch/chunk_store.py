@@ -1,0 +1,46 @@
+"""The chunks that a draft holds. Each is named by its span of the job's frames."""
+
+from zipfile import BadZipFile
+
+from ...rig import HoloflowError
+from .chunk import Chunk
+from .job_folder import JobFolder
+
+
+class ChunkStore:
+    def __init__(self, draft: JobFolder) -> None:
+        self._draft, self._stops = draft, dict[int, int]()
+        is_sound = True
+        for path in sorted(draft.kept.glob("*-*.chunk")):
+            try:
+                start, stop = map(int, path.stem.split("-"))
+                is_sound = is_sound and len(Chunk.from_bytes(path.read_bytes()).steps) == stop - start
+            except (BadZipFile, ValueError, EOFError, NotImplementedError, HoloflowError):
+                is_sound = False
+            else:
+                self._stops |= {start: stop} if is_sound else {}
+            if not is_sound:  # those after a damaged one go too, since they may carry on its track numbers
+                path.unlink()
+
+    @property
+    def frames(self) -> int:
+        return sum(stop - start for start, stop in self._stops.items())
+
+    def __contains__(self, start: int) -> bool:
+        return start in self._stops
+
+    def gaps(self, span: range) -> list[range]:
+        """The parts of the span that are still to do."""
+        edges = sorted(edge for chunk in self._stops.items() if chunk[0] in span for edge in chunk)
+        return list(filter(None, map(range, [span.start, *edges[1::2]], [*edges[::2], span.stop])))
+
+    def put(self, span: range, content: bytes) -> None:
+        self._draft.keep(_name(span.start, span.stop), content)
+        self._stops[span.start] = span.stop
+
+    def get(self, start: int) -> Chunk:
+        return Chunk.from_bytes((self._draft.kept / _name(start, self._stops[start])).read_bytes())
+
+
+def _name(start: int, stop: int) -> str:
+    return f"{start:012}-{stop:012}.chunk"

@@ -1,0 +1,1 @@
+"""Proposals for where particles are, from refocused volumes."""

@@ -1,0 +1,1 @@
+"""Estimates of what the rig file leaves out."""

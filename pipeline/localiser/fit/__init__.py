@@ -1,0 +1,1 @@
+"""The fit of the forward model to a hologram."""

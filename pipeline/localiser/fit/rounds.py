@@ -1,0 +1,136 @@
+"""Fit the physics, subtract, and look again."""
+
+import numpy as np
+
+from ....optics import Sampling, Scatterers
+from ..detect.peaks import FIRST_SIZE, Detect, plain_peaks
+from .amplitudes import PAIR_AMPLITUDE, large_amplitude, least_amplitude
+from .crowding import is_crowded, snr_discount
+from .gauss_newton import Fit
+from .neighbours import overlaps, twin_images
+from .operators import Operators
+
+MOST_ROUNDS = 16
+FIRST_STEPS, STEPS = 2, 4
+PROPOSAL_CHANCE = 0.4
+LEAST_GAIN = 0.05  # a round that lowers the noise by less is the last
+FEW_ADDED = 0.02  # so is one that adds only this share of the particles in view,
+COMPLETE_SNR = 25  # once the noise is too low to hide any more
+HOPEFUL_SNR = 11  # a fit that jams in more noise than this never comes free
+MOST_PERTURBATIONS, PATIENCE = 24, 3
+FORGOTTEN, FORGETTING_LUCK = 0.25, 0.2  # a share of the particles, and the spread added to each one's size
+SAME_PEAK, SAME_PARTICLE, SPLIT_PARTICLE = 0.1, 0.8, 0.25  # likenesses
+
+
+def fit_frame(
+    operators: Operators,
+    empty: Fit,
+    start: Scatterers | None = None,
+    detect: Detect | None = None,
+    rounds: int = MOST_ROUNDS,
+) -> Fit:
+    """Explain the hologram of `empty`, a fit with no particles.
+
+    `start` is only a guess. If it does not fit the frame, the network makes the first proposal.
+    """
+    with operators.stopwatch("fit"):
+        guess = operators.solver.evaluate(empty.hologram, start) if start else empty
+    if guess.noise.level < empty.noise.level:
+        fit = _grow(operators, _improve(operators, guess, Scatterers.none(), FIRST_STEPS)[0], rounds)
+    elif detect:
+        fit = _grow(operators, first := _add_network_proposals(operators, empty, detect), rounds)
+        if rounds == MOST_ROUNDS and fit.information > HOPEFUL_SNR**2 and is_crowded(operators, fit):
+            fit = _perturb_and_refit(operators, first, detect)
+    else:
+        fit = _grow(operators, empty, rounds)
+    if operators.sampling.z_min_um < 0 < operators.sampling.z_max_um:
+        # A particle whose twin has just been pruned has yet to take up its light.
+        fit, _ = _improve(operators, fit, Scatterers.none(), 2 * STEPS)
+    return fit
+
+
+def drop_faint(operators: Operators, fit: Fit, rng: np.random.Generator) -> Fit:
+    """The fit without some of its particles, mostly faint ones. Real ones can be found again, and false ones not."""
+    merit = abs(fit.particles.amplitude) / fit.sizes[1] + rng.normal(0, FORGETTING_LUCK, len(fit.particles))
+    kept = fit.particles[np.argsort(merit)[round(FORGOTTEN * len(merit)) :]]
+    with operators.stopwatch("fit"):
+        return operators.solver.evaluate(fit.hologram, operators.solver.refine(fit, kept, FIRST_STEPS))
+
+
+def _grow(operators: Operators, fit: Fit, rounds: int) -> Fit:
+    """Add the plain peaks of the residual, for as long as that helps."""
+    for _ in range(rounds):
+        before = fit
+        with operators.stopwatch("peaks"):
+            proposed = _propose(operators, before)
+        fit, added = _improve(operators, before, proposed, STEPS)
+        in_view = operators.sampling.in_view(fit.particles.xyz_um).sum()
+        complete = added <= FEW_ADDED * in_view and fit.information > COMPLETE_SNR**2
+        if complete or fit.noise.level > (1 - LEAST_GAIN) * before.noise.level:
+            break
+    return fit
+
+
+def _add_network_proposals(operators: Operators, fit: Fit, detect: Detect) -> Fit:
+    """Add what the network sees in the residual."""
+    with operators.stopwatch("network"):
+        peaks, _ = detect(fit, PROPOSAL_CHANCE)
+    proposed = Scatterers.at(peaks.xyz_um, FIRST_SIZE * abs(peaks.amplitude).clip(0, 1))
+    return _improve(operators, fit, proposed, FIRST_STEPS)[0]
+
+
+def _perturb_and_refit(operators: Operators, fit: Fit, detect: Detect) -> Fit:
+    """A dense fit jams when false particles take the light of real ones. Forgetting as it goes, it gets further."""
+    rng, costs = np.random.default_rng(0), []
+    while len(costs) < MOST_PERTURBATIONS and fit.information < COMPLETE_SNR**2:
+        fit = _grow(operators, _add_network_proposals(operators, drop_faint(operators, fit, rng), detect), rounds=1)
+        # The noise, with what so many particles could have soaked up of it put back.
+        costs.append(fit.noise.level / snr_discount(operators.sampling, fit) ** 2)
+        if len(costs) > PATIENCE and costs[-1] > (1 - LEAST_GAIN) * costs[-1 - PATIENCE]:
+            break
+    return _grow(operators, fit, MOST_ROUNDS)
+
+
+def _propose(operators: Operators, fit: Fit) -> Scatterers:
+    # Between voxels a peak reads low, and finding nothing at all must not be a stable state.
+    least = least_amplitude(fit) * (1 if len(fit.particles) else 0.6)
+    peaks = plain_peaks(operators.backpropagator, fit, least, large_amplitude(fit))
+    (_, worse), alike = overlaps(operators.solver, fit, peaks, merit=-np.arange(len(peaks)))
+    return peaks[np.setdiff1d(np.arange(len(peaks)), worse[alike > SAME_PEAK])]
+
+
+def _improve(operators: Operators, fit: Fit, proposed: Scatterers, steps: int) -> tuple[Fit, int]:
+    """One round, and how many particles it added to the view. It is undone if it leaves more unexplained."""
+    with operators.stopwatch("fit"):
+        moved = operators.solver.refine(fit, fit.particles + proposed, steps)
+        merged, keep = _prune(operators, fit, moved)
+        trial = operators.solver.evaluate(fit.hologram, merged[keep])
+    added = (keep & operators.sampling.in_view(merged.xyz_um))[len(fit.particles) :].sum()
+    return (trial, int(added)) if trial.noise.level < fit.noise.level else (fit, 0)
+
+
+def _prune(operators: Operators, fit: Fit, particles: Scatterers) -> tuple[Scatterers, np.ndarray]:
+    """Merge pairs that share one particle's light, and mark those that are still worth keeping."""
+    sampling, size = operators.sampling, abs(particles.amplitude)
+    (better, worse), alike = overlaps(operators.solver, fit, particles, size)
+    too_bright_for_one = size[better] + size[worse] > PAIR_AMPLITUDE * large_amplitude(fit)
+    merging = alike > np.where(too_bright_for_one, SAME_PARTICLE, SPLIT_PARTICLE)
+    better, worse, alike = better[merging], worse[merging], alike[merging]
+    xyz_um, amplitude = particles.xyz_um.copy(), particles.amplitude.copy()
+    xyz_um[better] += (xyz_um[worse] - xyz_um[better]) * (size[worse] / (size[better] + size[worse]))[:, None]
+    amplitude[better] += amplitude[worse] * np.sqrt(alike)
+
+    keep = (abs(amplitude) > least_amplitude(fit)) & (abs(np.angle(amplitude)) < 2)  # no ghosts of the wrong sign
+    keep &= _within_reach(sampling, xyz_um[:, 2])
+    keep[worse] = False
+    if sampling.z_min_um < 0 < sampling.z_max_um:
+        keep[twin_images(sampling, xyz_um, amplitude)] = False
+    return Scatterers(xyz_um, amplitude, particles.taper_um), keep
+
+
+def _within_reach(sampling: Sampling, z_um: np.ndarray) -> np.ndarray:
+    """A little outside the sample's depths is believable, but not among the twin images across the focal plane."""
+    across_um = 2 * sampling.resolution_um
+    least_um = max(sampling.z_min_um - sampling.focus_depth_um, -across_um if sampling.z_min_um >= 0 else -np.inf)
+    most_um = min(sampling.z_max_um + sampling.focus_depth_um, across_um if sampling.z_max_um <= 0 else np.inf)
+    return (z_um > least_um) & (z_um < most_um)

@@ -1,0 +1,75 @@
+"""What the camera would see of an empty cell."""
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from ....optics import CPU, Array, Backend, resample
+from ....rig import Calibration
+from .calibrated import dark_frame
+
+DARK = 0.1  # of the mean level: darker pixels hold more noise than signal, and are faded out
+SMOOTH_DEGREE = 4  # follows an uneven beam, and cannot follow a particle's fringes
+MEMORY_FRAMES = 100
+
+
+def smooth_background(pixels: np.ndarray) -> np.ndarray:
+    """A polynomial in the logarithm of the brightness."""
+    coarse = resample(CPU, np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0), (32, 32))
+    level = float(coarse.mean())
+    if level <= 0:
+        return np.ones(pixels.shape, np.float32)
+
+    def basis(samples: int) -> np.ndarray:
+        return legvander((2 * np.arange(samples) + 1) / samples - 1, SMOOTH_DEGREE)
+
+    rows, columns = (basis(samples) @ np.linalg.pinv(basis(32)) for samples in pixels.shape)
+    return np.exp(rows @ np.log(coarse.clip(0.2 * DARK * level, None)) @ columns.T).astype(np.float32)
+
+
+class FlatField:
+    """Divides frames by a background, whatever the lamp's level."""
+
+    def __init__(self, background: np.ndarray, backend: Backend, calibration: Calibration | None = None) -> None:
+        dark = dark_frame(calibration)
+        relative = np.nan_to_num(background, posinf=0, neginf=0) - dark
+        relative = relative / relative.mean()
+        lit = (relative / DARK).clip(0, 1) ** 2
+        if calibration and calibration.bad_pixels:
+            lit[calibration.image("bad_pixels") == 1] = 0
+        self._dark = backend.upload(dark) if isinstance(dark, np.ndarray) else None
+        self._unlit = DARK * float(np.mean(dark))  # the dark level drifts, so less light than this is none
+        self._xp = backend.xp
+        self._gain, self._fill = backend.upload(lit / relative.clip(1e-6, None)), backend.upload(1 - lit)
+
+    def __call__(self, pixels: np.ndarray) -> Array | None:
+        """About 1 where the cell is empty; None for a frame that is blank."""
+        frame = self._xp.asarray(pixels).astype(np.float32)
+        if pixels.dtype.kind == "f":
+            frame[~self._xp.isfinite(frame)] = 0
+        if frame.min() == frame.max():
+            return None
+        if self._dark is not None:
+            frame -= self._dark
+        level = float(frame.mean())
+        if level <= self._unlit:
+            return None
+        frame *= self._gain
+        frame /= level
+        frame += self._fill
+        return frame
+
+
+class Leftover:
+    """The part of the background that an estimate missed, learnt from what the fits leave unexplained.
+
+    Fitted particles never enter it, so it keeps slow and still ones in the frames.
+    """
+
+    def __init__(self) -> None:
+        self.gain: Array = 1.0
+        self._frames = 0
+
+    def learn(self, unexplained: Array) -> None:
+        self._frames = min(self._frames + 1, MEMORY_FRAMES)
+        # The first estimate counts as a few frames, so that one poor fit cannot spoil it.
+        self.gain = self.gain * (1 + unexplained.clip(-1, 1) / (self._frames + 3))

@@ -1,0 +1,1 @@
+"""Errors, confidence, and the notes on how far to trust a frame."""

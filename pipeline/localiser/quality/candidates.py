@@ -1,0 +1,121 @@
+"""What a fit says is there: objects, how well each is placed, and how far each can be believed."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from ....optics import Scatterers
+from ..detect.peaks import Detect
+from ..fit.amplitudes import PAIR_AMPLITUDE, large_amplitude, least_amplitude
+from ..fit.crowding import HEAVY_DISCOUNT, snr_discount
+from ..fit.gauss_newton import Fit
+from ..fit.neighbours import SAME_FOCUS, suppress_non_maxima
+from ..fit.operators import Operators
+from .diameters import diameters_um
+from .objects import group_objects
+
+REPORTED = 0.5  # the least confidence that is reported
+REPORTED_SNR = 5.8  # noise alone, after the fit has made the most of it, seldom passes this
+PROPOSED_SNR = 3.3  # half of the particles this faint are proposed in some round
+REPORTED_SIZE = 1.4  # times the least size that the fit keeps
+PLAIN_SNR = 14  # of a particle among all the others; above this the network misses next to none
+SURE = 0.8
+WORTHWHILE = 0.1  # the share of the noise that must go with the sure particles
+ERROR_ALLOWANCE = 1.5  # neighbours share light, which a particle's own block of the fit does not know
+WANDER = 0.31  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Objects in and around the view, doubtful ones too, and the fitted particles that they are made of."""
+
+    xyz_um: np.ndarray  # (n, 3)
+    error_um: np.ndarray  # (n, 3)
+    confidence: np.ndarray
+    strength: np.ndarray
+    diameter_um: np.ndarray
+    stands_for: np.ndarray  # how many real objects there are for each one like this that is fitted
+    parts: Scatterers
+    owner: np.ndarray  # the object that each part belongs to
+
+    @classmethod
+    def none(cls) -> Self:
+        vectors, values = np.empty((0, 3)), np.empty(0)
+        return cls(vectors, vectors, values, values, values, values, Scatterers.none(), np.empty(0, int))
+
+
+def score_fit(operators: Operators, fit: Fit) -> Candidates:
+    sampling, parts = operators.sampling, fit.particles
+    snr, error_um = operators.solver.uncertainty(fit, parts)
+    snr = snr * max(snr_discount(sampling, fit), HEAVY_DISCOUNT)  # past that, `is_crowded` takes over
+    contrast = math.sqrt(max(float(fit.hologram.var() - fit.unexplained.var()), 0))
+    error_um = np.hypot(ERROR_ALLOWANCE * error_um, WANDER * contrast * sampling.radian_um)
+    # Twice as bright as the rest, it is probably a pair within one focus; in focus, it overlaps its twin image.
+    pair = abs(parts.amplitude) > PAIR_AMPLITUDE * large_amplitude(fit)
+    in_focus = abs(parts.xyz_um[:, 2]) < 0.25 * sampling.focus_depth_um
+    error_um = np.hypot(error_um, np.column_stack([pair, pair, pair | in_focus]) * sampling.radian_um)
+    margin = abs(parts.amplitude) / (REPORTED_SIZE * least_amplitude(fit)) - 1
+    confidence = expit(2 * (snr - REPORTED_SNR)) * expit(8 * margin)
+    # Only the lucky ones of faint particles are proposed, and the luck makes them look brighter than the model.
+    proposed = ndtr(snr / abs(parts.amplitude).clip(1, None) - PROPOSED_SNR).clip(0.02, None)
+    stands_for = np.where(confidence > REPORTED, 1, ndtr(4 * margin)) / proposed
+    return _as_objects(operators, parts, diameters_um(operators, fit, parts.taper_um), error_um, confidence, stands_for)
+
+
+def score_network(operators: Operators, empty: Fit, detect: Detect) -> Candidates:
+    """The network's answer, with no fit."""
+    parts, chance = _look_twice(operators, empty, detect)
+    error_um = operators.solver.uncertainty(empty, parts)[1]
+    # The network places a particle to about a tenth of a voxel, however clear it is.
+    error_um = np.hypot(error_um, 0.1 * operators.sampling.voxel_frame()[1])
+    unknown = np.full(len(parts), np.nan)
+    return _as_objects(operators, parts, unknown, error_um, chance, unknown)
+
+
+def _look_twice(operators: Operators, empty: Fit, detect: Detect) -> tuple[Scatterers, np.ndarray]:
+    """Where particles hide each other, the network looks again, at the frame less those that it was sure of."""
+    first, chance = detect(empty, REPORTED)
+    if empty.information > PLAIN_SNR**2:
+        return first, chance
+    sure, odds = first[chance > SURE], chance[chance > SURE]
+    rest = operators.solver.evaluate(empty.hologram, Scatterers.at(sure.xyz_um, odds))
+    if rest.noise.level > (1 - WORTHWHILE) * empty.noise.level:
+        return first, chance
+    second, later = detect(rest, REPORTED)
+    both, chance = sure + second, np.concatenate([odds, later])
+    distinct = suppress_non_maxima(operators.sampling, both.xyz_um, np.concatenate([odds + 1, later]), *SAME_FOCUS)
+    return both[distinct], chance[distinct]
+
+
+def _as_objects(
+    operators: Operators,
+    parts: Scatterers,
+    part_um: np.ndarray,
+    error_um: np.ndarray,
+    confidence: np.ndarray,
+    stands_for: np.ndarray,
+) -> Candidates:
+    if not len(parts):
+        return Candidates.none()
+    believed = confidence > REPORTED
+    owner = np.arange(len(parts)) + len(parts)
+    owner[believed] = group_objects(operators.sampling, parts[believed])
+    owner = np.unique(owner, return_inverse=True)[1]
+    size = abs(parts.amplitude).astype(float)
+    power = np.bincount(owner, size**2)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(owner, size**2 * values) / power
+
+    xyz_um = np.column_stack([mean(axis) for axis in parts.xyz_um.T])
+    # A sphere's light lies a mean square d² / 10 from its axis.
+    squares_um2 = part_um**2 + 10 * np.square(parts.xyz_um - xyz_um[owner])[:, :2].sum(axis=1)
+    diameter_um = np.sqrt(mean(squares_um2))
+    by_size = np.argsort(-size)
+    lead = by_size[np.unique(owner[by_size], return_index=True)[1]]
+    return Candidates(
+        xyz_um, error_um[lead], confidence[lead], np.sqrt(power), diameter_um, stands_for[lead], parts, owner
+    )

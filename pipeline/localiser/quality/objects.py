@@ -1,0 +1,38 @@
+"""One detection for each object, where the fit has spent several beads on a rod, a clump or a smear."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ....optics import Sampling, Scatterers
+from ..fit.neighbours import close_pairs
+
+TOUCHING = (2.6, 1.0)  # in resolutions sideways and focal depths along the axis
+HALO = (6, 3)  # as far as the misfit of a bright particle reaches
+HALO_SIZE = 0.35  # and how bright it gets, relative to that particle
+CLUSTERED = 3  # times more touching pairs than chance would give
+
+
+def group_objects(sampling: Sampling, particles: Scatterers) -> np.ndarray:
+    """The number of the object that each particle is part of, counting from 0.
+
+    Beads also touch by chance, so touching counts only in a frame where it is far commoner than that.
+    """
+    xyz_um, size = particles.xyz_um, abs(particles.amplitude)
+    bright, faint = close_pairs(sampling, xyz_um, size, *HALO)
+    (halo,) = np.nonzero(size[faint] < HALO_SIZE * size[bright])
+    # A speck between two particles joins the brighter, and does not tie them together.
+    halo = halo[np.argsort(-size[bright[halo]])]
+    halo = halo[np.unique(faint[halo], return_index=True)[1]]
+    links = [np.stack([bright[halo], faint[halo]])]
+
+    in_view = sampling.in_view(xyz_um)
+    touching = np.stack(close_pairs(sampling, xyz_um, size, *TOUCHING))
+    wider = close_pairs(sampling, xyz_um[in_view], size[in_view], 4 * TOUCHING[0], TOUCHING[1])
+    count = in_view[touching].all(axis=0).sum()
+    by_chance = (len(wider.better) - count) / 15  # from the ring around, which has 15 times the area
+    if count > CLUSTERED * by_chance + 0.02 * in_view.sum():
+        links.append(touching)
+    first, second = np.concatenate(links, axis=1)
+    graph = coo_array((np.ones(len(first)), (first, second)), shape=(len(particles),) * 2)
+    return connected_components(graph, directed=False)[1]

@@ -1,0 +1,10 @@
+"""What one localiser has estimated, for another to start from."""
+
+from typing import NamedTuple
+
+from ..rig import Setup
+
+
+class WarmStart(NamedTuple):
+    setup: Setup  # the rig with its estimates, and the background
+    sure: bool  # if not, the localiser goes on estimating

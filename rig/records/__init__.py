@@ -1,0 +1,1 @@
+"""The records that flow through the system: frames, detections, events and reports."""

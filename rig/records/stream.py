@@ -1,0 +1,81 @@
+"""What a camera's stream holds. Every frame number from the first to the last is in one shot or one gap."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from .detections import Frame
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class StampedFrame(Frame):
+    """A frame, with what the camera knew when it took it."""
+
+    utc_s: float | None = None  # when it reached the camera's computer, in seconds since 1970
+    lines: int | None = None  # bit i is the level of the camera's line i
+    epoch: int = 0  # rises whenever the background must be renewed
+
+    @classmethod
+    def of(cls, frame: Frame) -> "StampedFrame":
+        return frame if isinstance(frame, cls) else cls(frame.number, frame.time_s, frame.pixels)
+
+    def left_out(self) -> "StampedFrame":
+        """The stamps alone. The pixels become a stack of no pictures, which still tells their size and type."""
+        return replace(self, pixels=np.empty((0, *self.pixels.shape[-2:]), self.pixels.dtype))
+
+
+@dataclass(frozen=True)
+class Gap:
+    """`count` frames from `frame` on, of which there is no picture."""
+
+    frame: int
+    count: int
+    reason: Literal["missed", "incomplete", "disconnected", "slow disk", "damaged", "not recording"]
+
+    @property
+    def is_loss(self) -> bool:
+        return self.reason != "not recording"
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened at about `frame`."""
+
+    frame: int
+    kind: str
+    text: str
+    values: dict[str, Any] = field(default_factory=dict)
+    utc_s: float = field(default_factory=time.time)
+
+    def __str__(self) -> str:
+        return f"Frame {self.frame}: {printable(self.text)}"
+
+
+def printable(text: str) -> str:
+    """One line, with nothing in it that a terminal would act on."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def has_picture(record: object) -> bool:
+    return isinstance(record, Frame) and record.pixels.size > 0
+
+
+class Continuity:
+    """Finds the frames that a stream passes over in silence."""
+
+    def __init__(self) -> None:
+        self.next: int | None = None  # the number that the next frame should have
+
+    def follow(self, record: T) -> Iterator[T | Gap]:
+        """The record, led by a gap for any frames that are missing before it."""
+        if isinstance(record, Frame | Gap):
+            first, count = (record.number, 1) if isinstance(record, Frame) else (record.frame, record.count)
+            expected, self.next = self.next, first + count
+            if expected is not None and first > expected:
+                yield Gap(expected, first - expected, "missed")
+        yield record

@@ -1,0 +1,1 @@
+"""How records travel between processes: sockets, keys, the wire form and lifelines."""

@@ -1,0 +1,1 @@
+"""The two published studies: the comparison of networks, and the diffuser."""

@@ -1,0 +1,17 @@
+"""The diffuser study: how much ballistic light a learned reconstruction needs."""
+
+from .correlation import Curve
+from .presets import PRESETS, DiffuserSetup
+from .recorded import measure_curve, read_shifts_um, report_curve, study_pairs
+from .study import run_study
+
+__all__ = [
+    "PRESETS",
+    "Curve",
+    "DiffuserSetup",
+    "measure_curve",
+    "read_shifts_um",
+    "report_curve",
+    "run_study",
+    "study_pairs",
+]

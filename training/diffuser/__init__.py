@@ -1,8 +1,0 @@
-"""The diffuser study: how much ballistic light a learned reconstruction needs."""
-
-from .correlation import Curve
-from .presets import PRESETS, Setup
-from .recorded import measure_curve, read_shifts_um, report_curve, study_pairs
-from .study import run_study
-
-__all__ = ["PRESETS", "Curve", "Setup", "measure_curve", "read_shifts_um", "report_curve", "run_study", "study_pairs"]

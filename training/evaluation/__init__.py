@@ -1,0 +1,1 @@
+"""Scores of networks and of tables, against simulated truth."""

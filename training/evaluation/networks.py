@@ -1,0 +1,158 @@
+"""Networks on simulated samples that they have not seen, alone and with the fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ...models import read_design
+from ...optics import CPU, Array, Backend, Scatterers, choose_backend
+from ...pipeline.localiser import (
+    REPORTED,
+    Detect,
+    Detector,
+    Fit,
+    Localiser,
+    Operators,
+    gather_network_inputs,
+    one_blas_thread,
+    open_detector,
+    suppress_non_maxima,
+)
+from ...rig import POSITION, PUBLISHED_BEADS, PUBLISHED_RIG, PUBLISHED_SHAPE, Network, Rig, vectors
+from ...simulation import Score, score
+from ..samples import Conditions, SimulatedHologram, shoot
+from ..scenes import SceneSource
+from ..small import HIT_VOXELS
+from .scores import by_depth, tally
+
+ONE_LOOK, TWO_LOOKS, WITH_FIT = "one look", "two looks", "with the fit"
+PLAIN = "plain peaks"
+TRAINED, USUAL_BEADS = "beads", 1000
+UNSEEN = {  # as in the paper; a contrast is the bead's index less the medium's
+    "unseen beads": (350, 700, 1400, 2800, 4000),
+    "diameter_um": (0.3, 0.6, 1.4, 1.8),
+    "contrast": (0.01, 0.1, 0.5),
+    "diameter_spread": (0.15, 0.26, 0.345),
+    "contrast_spread": (0.25, 0.5),
+}
+LAYERS = 10
+
+
+@dataclass(frozen=True)
+class EvaluationCase:
+    """Frames of one sample, which differs from the usual one in `series`. The rig is not told how."""
+
+    series: str
+    value: float
+    frames: int
+    rig: Rig = PUBLISHED_RIG
+    shape: tuple[int, int] = PUBLISHED_SHAPE
+
+    @cached_property
+    def shots(self) -> list[SimulatedHologram]:
+        if self.series.endswith("beads"):
+            conditions = Conditions(round(self.value))
+        elif self.series == "contrast":
+            conditions = Conditions(USUAL_BEADS, index=self.rig.sample.medium_index + self.value)
+        else:
+            conditions = replace(Conditions(USUAL_BEADS), **{self.series: self.value})
+        return [shoot(self.rig, self.shape, conditions, seed) for seed in range(self.frames)]
+
+
+def trials(frames: int, unseen: bool) -> list[EvaluationCase]:
+    series = {TRAINED: PUBLISHED_BEADS} | (UNSEEN if unseen else {})
+    return [EvaluationCase(name, value, frames) for name, values in series.items() for value in values]
+
+
+class Blind:
+    """No network, so that plain peaks make every proposal."""
+
+    name = note = ""
+
+    def for_frame(self, operators: Operators, flat: Array) -> Detect:
+        return lambda *_: (Scatterers.none(), np.empty(0))
+
+    def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
+        return []
+
+
+def start_localiser(trial: EvaluationCase, weights: Path | None, fit: bool, device: str) -> Localiser:
+    rig = trial.rig.model_copy(update={"network": weights and Network(weights=str(weights))})
+    localiser = Localiser(rig, [trial.shots[0].frame], np.ones(trial.shape), fit, device)
+    if not weights:
+        localiser.detector = Blind()
+    return localiser
+
+
+def evaluate(trial: EvaluationCase, name: str, weights: Path | None, device: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The counts for each method and depth, and the gate's weights. With no `weights`, those of plain peaks."""
+
+    def located(localiser: Localiser) -> list[np.ndarray]:
+        return [vectors(localiser(shot.frame).particles, POSITION) for shot in trial.shots]
+
+    fitting = start_localiser(trial, weights, True, device)
+    if weights:
+        alone, shares = _one_look(trial, fitting.rig, fitting.detector, choose_backend(device))
+    else:
+        alone, shares = best_plain_peaks(Operators(fitting.rig, trial.shape, CPU), trial.shots), []
+    found = {ONE_LOOK: alone}
+    if weights and read_design(weights).kind == "small":
+        found[TWO_LOOKS] = located(start_localiser(trial, weights, False, device))
+    found[WITH_FIT] = located(fitting)
+
+    sample, keys, tables = trial.rig.sample, {"network": name, "series": trial.series, "value": trial.value}, []
+    layer_um = (sample.z_max_um - sample.z_min_um) / LAYERS
+    for method, frames in found.items():
+        counts = tally(zip(frames, (shot.truth_um for shot in trial.shots), strict=True))
+        counts["z_um"] = counts["z_um"].clip(sample.z_min_um, sample.z_max_um - layer_um / 2)
+        tables.append(by_depth(counts, sample.z_min_um, layer_um).assign(**keys, method=method))
+    return pd.concat(tables), pd.DataFrame(keys | {"expert": np.arange(len(shares)) + 1, "weight": shares})
+
+
+@one_blas_thread
+def _one_look(
+    trial: EvaluationCase, rig: Rig, detector: Detector, backend: Backend
+) -> tuple[list[np.ndarray], list[float]]:
+    operators, found, shares = Operators(rig, trial.shape, backend), [], []
+    for shot in trial.shots:
+        flat = backend.upload(shot.frame.pixels)
+        empty = operators.solver.evaluate(operators.hologram(flat))
+        found.append(detector.for_frame(operators, flat)(empty, REPORTED)[0].xyz_um)
+        shares.append(detector.gate(operators, flat, empty))
+    return found, np.mean(shares, axis=0).tolist()
+
+
+def best_plain_peaks(operators: Operators, shots: Sequence[SimulatedHologram]) -> list[np.ndarray]:
+    """The maxima of each frame's volume, above whichever bar on height or signal-to-noise ratio scores best."""
+    (origin_um, voxel_um), heights, ratios = operators.sampling.voxel_frame(), [], []
+    for shot in shots:
+        empty = operators.solver.evaluate(operators.hologram(shot.frame.pixels))
+        evidence = gather_network_inputs(operators.backpropagator, empty)
+        xyz_um = origin_um + evidence.maxima[:, ::-1] * voxel_um
+        for peaks, merit in ((heights, evidence.height), (ratios, evidence.size * np.sqrt(evidence.information))):
+            alone = suppress_non_maxima(operators.sampling, xyz_um, merit, across=1.6, along=1.3)
+            peaks.append((xyz_um[alone], merit[alone]))
+    choices = product((heights, ratios), np.geomspace(1, 12, 100))
+    return max(
+        ([xyz_um[merit > bar] for xyz_um, merit in peaks] for peaks, bar in choices),
+        key=lambda found: sum(map(score, found, (shot.truth_um for shot in shots)), Score()).jaccard,
+    )
+
+
+@one_blas_thread
+def score_on_scenes(weights: Sequence[Path], source: SceneSource, scenes: int = 40) -> list[Score]:
+    """One look by each network at the same new scenes. A hit is near enough for the fit to pull it in."""
+    readers, totals = [open_detector(each, CPU) for each in weights], [Score()] * len(weights)
+    for scene in (source(np.random.default_rng(seed)) for seed in range(scenes)):
+        operators = Operators(scene.rig, scene.flat.shape, CPU)
+        empty = operators.solver.evaluate(operators.hologram(scene.flat))
+        tolerance_um = tuple(operators.sampling.voxel_frame()[1] * HIT_VOXELS)
+        for number, detector in enumerate(readers):
+            found = detector.for_frame(operators, scene.flat)(empty, REPORTED)[0]
+            totals[number] += score(found.xyz_um, scene.truth_um, tolerance_um)
+    return totals
