@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...optics import Scatterers
-from ...rig import ERROR, PARTICLE, POSITION, VELOCITY
+from ...rig import ERROR, POSITION, VELOCITY, particles_from
 from ..flow import Tracker
 from .quality.candidates import Candidates
 
@@ -35,7 +35,7 @@ class TrackedParticles:
         """`found` as rows of `PARTICLE`, with their tracks' numbers and velocities."""
         self._numbers, velocity = self._tracker.update(time, found.xyz_um, found.error_um)
         self._last = found
-        rows = np.empty(len(self._numbers), PARTICLE)
+        rows = particles_from(self._numbers, ())
         rows["particle"], rows["confidence"] = self._numbers, found.confidence
         rows["strength"], rows["diameter_um"] = found.strength, found.diameter_um
         columns = np.hstack([found.xyz_um, velocity, found.error_um]).T

@@ -17,7 +17,14 @@ PARTICLE = np.dtype(
         *((name, "<f4") for name in (*POSITION, *VELOCITY, *ERROR)),
         ("confidence", "<f4"),  # from 0.5 to 1: how sure it is that this is a real particle
         ("strength", "<f4"),  # scattered amplitude, as a multiple of the model particle's
-        ("diameter_um", "<f4"),  # from the width of its focus
+        ("diameter_um", "<f4"),  # for another shape, that of a disc of the same area
+        ("diameter_error_um", "<f4"),
+        ("refractive_index", "<f4"),  # its real part; NaN where the frames do not determine it
+        ("refractive_index_error", "<f4"),
+        ("is_sphere", "<f4"),  # 1, or 0 for an object that no sphere explains; NaN where that was not tested
+        ("length_um", "<f4"),  # these three are NaN for a sphere
+        ("width_um", "<f4"),
+        ("direction_deg", "<f4"),  # of its length, from x towards y, from -90 to 90
     ]
 )
 
