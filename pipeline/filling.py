@@ -13,16 +13,18 @@ from .measures import time_of
 
 
 def skipped_positions(film: FrameSequence) -> list[int]:
+    """Return the positions in the film of the frames that have no detections."""
     return np.flatnonzero(~np.isin(film.numbers, _recording(film).detections.numbers)).tolist()
 
 
 def fill(film: FrameSequence, fresh: Iterator[list[Record]]) -> Iterator[Record]:
-    """`fresh` has the records of each skipped frame. Tracks are linked afresh, since those join what gaps had cut."""
+    """Yield the completed recording. `fresh` has the records of each skipped frame, and all tracks are linked anew."""
     tracker = Tracker()
     for record in _completed(film, fresh):
         if isinstance(record, Detections):
-            rows, time = record.particles.copy(), time_of(record)
-            rows["particle"], velocity = tracker.update(time, vectors(rows, POSITION), vectors(rows, ERROR))
+            rows = record.particles.copy()
+            measured = vectors(rows, POSITION), vectors(rows, ERROR), rows["diameter_um"], rows["diameter_error_um"]
+            rows["particle"], velocity = tracker.update(time_of(record), *measured)
             for name, column in zip(VELOCITY, velocity.T, strict=True):
                 rows[name] = column
             record = replace(record, particles=rows)

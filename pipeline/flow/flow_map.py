@@ -1,4 +1,14 @@
-"""The tracker's picture of the flow: a linear velocity field in each box of a tree that adapts to the data."""
+"""The tracker's model of the flow: a linear velocity field in each box of a k-d tree that adapts to the data.
+
+In a box whose steps have the weighted centre c, the velocity is u(x) = u₀ + (x - c) G. Weighted least squares gives
+
+    G = M⁻¹ Σ w (x - c)ᵀ (v - u₀),    M = Σ w (x - c)ᵀ (x - c),    Σ w = 1
+
+and the weights w are lowered, in a few rounds, for steps with large residuals. With the residuals' variance s², of
+which the steps' own noise explains n², and N = 1 / Σ w² effective steps, a particle's velocity differs from u(x) by
+
+    variance = (s² - n²) + s² (1 + (x - c) M⁻¹ (x - c)ᵀ) / N
+"""
 
 from typing import NamedTuple, Self
 
@@ -9,7 +19,7 @@ TINY = 1e-30
 
 
 class Displacements(NamedTuple):
-    """Links as samples of the flow. Each array is (n, 3)."""
+    """Links, as samples of the flow. Each array is (n, 3), and velocities are in µm per unit of time."""
 
     midpoint_um: np.ndarray
     velocity: np.ndarray
@@ -19,20 +29,24 @@ class Displacements(NamedTuple):
     def between(
         cls, start_um: np.ndarray, start_variance: np.ndarray, end_um: np.ndarray, end_variance: np.ndarray, time: float
     ) -> Self:
+        """Return the steps from one set of positions to another, which took `time`."""
         return cls((start_um + end_um) / 2, (end_um - start_um) / time, (start_variance + end_variance) / time**2)
 
     def take(self, rows: np.ndarray) -> Self:
+        """Return the steps in these rows."""
         return self._make(column.take(rows, 0) for column in self)
 
 
 class LocalFlow(NamedTuple):
+    """The flow at n places, in µm per unit of time."""
+
     velocity: np.ndarray  # (n, 3)
     gradient: np.ndarray  # (n, 3, 3): [:, i, j] is d velocity_j / d x_i
     variance: np.ndarray  # (n, 3): how far a particle's own velocity may lie from this one
 
 
 class FlowMap:
-    """Every box holds as many steps as every other, so all boxes are split and fitted as one array."""
+    """The flow that some steps sample. All boxes hold equally many steps, so they are split and fitted as one array."""
 
     def __init__(self, steps: Displacements) -> None:
         count = len(steps.velocity)
@@ -42,14 +56,15 @@ class FlowMap:
         self._cuts: list[tuple[np.ndarray, np.ndarray]] = []
         for _ in range(levels):
             boxes = self._halve(boxes)
-        self._fit(boxes[..., :3], boxes[..., 3:6], boxes[..., 6:])
+        self._fit(*np.split(boxes, 3, axis=-1))
 
     @classmethod
     def at_rest(cls) -> Self:
+        """Return the map of a fluid that does not move."""
         return cls(Displacements(np.zeros((1, 3)), np.zeros((1, 3)), np.full((1, 3), TINY)))
 
     def near(self, xyz_um: np.ndarray, towards_um: np.ndarray) -> LocalFlow:
-        """The flow at `xyz_um`, by the box that holds `towards_um`: the middle of the step about to be taken."""
+        """Return the flow at (n, 3) positions, by the boxes that hold `towards_um`, the midpoints of the next steps."""
         box = np.zeros(len(xyz_um), np.intp)
         flat, rows = towards_um.ravel(), 3 * np.arange(len(xyz_um))
         for axis, cut_um in self._cuts:
@@ -63,12 +78,12 @@ class FlowMap:
         """Cut each box at its median: across the axis along which the velocity changes most, else the longest."""
         count, size, columns = boxes.shape
         some = boxes[:, :: max(1, size // 128)]
-        xyz_um, velocity, noise = some[..., :3], some[..., 3:6], some[..., 6:]
-        trust = _trust(noise)
+        xyz_um, velocity, noise = np.split(some, 3, axis=-1)
+        prior_weight = _inverse_variance_weights(noise)
         position, width_um = _standardised(xyz_um)
-        excess = trust[..., None] * (velocity - _mean(trust, velocity))
+        excess = prior_weight[..., None] * (velocity - _mean(prior_weight, velocity))
         change = sum(((shape.mT @ excess) ** 2).sum(2) for shape in (position, _standardised(position**2)[0]))
-        by_chance = 2 * np.einsum("bni,bn->b", noise, trust**2)[:, None]
+        by_chance = 2 * np.einsum("bni,bn->b", noise, prior_weight**2)[:, None]
         axis = np.argmax(change + 4 * by_chance * (width_um / width_um.max(2, keepdims=True))[:, 0], axis=1)
         rows = np.arange(count)
         along_um = boxes[rows, :, axis]
@@ -78,11 +93,11 @@ class FlowMap:
 
     def _fit(self, xyz_um: np.ndarray, velocity: np.ndarray, noise: np.ndarray) -> None:
         """Regression in each box, reweighted so that wrong links drop out."""
-        trust = _trust(noise)
+        prior_weight = _inverse_variance_weights(noise)
         residual = velocity - np.median(velocity, axis=1, keepdims=True)
         for _ in range(3):
-            residual = _regression(xyz_um, velocity, _robust(trust, residual, noise)).residual
-        weight = _robust(trust, residual, noise)
+            residual = _regression(xyz_um, velocity, _robust(prior_weight, residual, noise)).residual
+        weight = _robust(prior_weight, residual, noise)
         fit, noise = _regression(xyz_um, velocity, weight), _mean(weight, noise)
         scatter = np.maximum(_mean(weight, fit.residual**2) / np.maximum(1 - 4 / fit.samples, 0.25), noise)
         self._leverage_per_um2 = fit.inverse / fit.samples
@@ -118,14 +133,14 @@ def _regression(xyz_um: np.ndarray, velocity: np.ndarray, weight: np.ndarray) ->
     return _Fit(centre_um, mean, gradient, inverse, samples, excess - offset_um @ gradient)
 
 
-def _robust(trust: np.ndarray, residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def _robust(prior_weight: np.ndarray, residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
     misfit = (residual**2 @ np.ones(3)) / (noise @ np.ones(3))
-    weight = trust / (1 + (misfit / (6 * np.median(misfit, axis=1, keepdims=True) + 1.5)) ** 2)
+    weight = prior_weight / (1 + (misfit / (6 * np.median(misfit, axis=1, keepdims=True) + 1.5)) ** 2)
     return weight / weight.sum(1, keepdims=True)
 
 
 def along(gradient: np.ndarray, offset_um: np.ndarray) -> np.ndarray:
-    """The change in velocity over each offset."""
+    """Return the change in velocity over each of (n, 3) offsets, for (n, 3, 3) gradients."""
     return np.einsum("nij,ni->nj", gradient, offset_um)
 
 
@@ -133,10 +148,10 @@ def _mean(weight: np.ndarray, values: np.ndarray) -> np.ndarray:
     return weight[:, None] @ values
 
 
-def _trust(noise: np.ndarray) -> np.ndarray:
+def _inverse_variance_weights(noise: np.ndarray) -> np.ndarray:
     """Weights that sum to one in each box."""
-    trust = 1 / (noise @ np.ones(3))
-    return trust / trust.sum(1, keepdims=True)
+    prior_weight = 1 / (noise @ np.ones(3))
+    return prior_weight / prior_weight.sum(1, keepdims=True)
 
 
 def _standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

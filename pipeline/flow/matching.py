@@ -7,11 +7,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
+from .diameters import Diameters
 from .tracks import Tracks
 
 LONE_VIEW_UM = 100.0  # one particle does not show how large the view is; the more there are, the better they do
 CANDIDATES = 3
-FREEDOM = 4  # of Student's t: real misses have longer tails than stated errors allow
+DEGREES_OF_FREEDOM = 4  # of Student's t: real misses have longer tails than stated errors allow
 LOG_PEAK = -2.5917  # of that density in three dimensions, at unit scale
 SEEN_ODDS = 5.0  # that a track is seen again; each miss divides them by five
 STRAY_ODDS = 0.05  # that a new track ignores the flow, as a stuck bead does
@@ -20,6 +21,8 @@ TYPICAL_STEP_UM = 0.3  # weighs depth against the sideways axes until the diffus
 
 
 class Pairs(NamedTuple):
+    """Links between predictions and detections, as (n,) arrays of their rows."""
+
     prediction: np.ndarray
     detection: np.ndarray
     evidence: np.ndarray  # log odds against the detection being another particle
@@ -28,8 +31,11 @@ class Pairs(NamedTuple):
 NO_PAIRS = Pairs(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
 
 
-class Cloud:
-    """One frame's detections, ready to be searched."""
+class DetectionIndex:
+    """One frame's (n, 3) positions and variances in a k-d tree.
+
+    `step_variance` is the variance of a Brownian step on each axis, in µm², or None until it is known.
+    """
 
     def __init__(self, xyz_um: np.ndarray, variance: np.ndarray, step_variance: np.ndarray | None) -> None:
         self.xyz_um, self.variance = xyz_um, variance
@@ -42,17 +48,17 @@ class Cloud:
         self.extent_um = np.maximum(extent_um, np.maximum(least_um, 5 * sigma_um))
 
     def spacing_um(self, count: float) -> float:
-        """How far apart that many particles would lie in the view."""
+        """Return how far apart that many particles would lie in the field of view."""
         return float(max(np.cbrt(self.extent_um.prod() / count), np.sqrt(self.extent_um[:2].prod() / count)))
 
     def nearest(self, xyz_um: np.ndarray, count: int) -> np.ndarray:
-        """Rows of the nearest detections, (n, count) or narrower."""
+        """Return the rows of the detections nearest to (n, 3) positions, as (n, count) or narrower."""
         count = min(count, len(self.xyz_um))
         return np.reshape(self.tree.query(xyz_um * self.scale, count)[1], (len(xyz_um), count))
 
-    def candidates(self, xyz_um: np.ndarray, variance: np.ndarray, odds: np.ndarray, strangers: float) -> Pairs:
-        """Pairs that are likelier than the detection being one of `strangers` particles that nobody predicted."""
-        log_prior = np.log(odds * self.extent_um.prod() / strangers) + LOG_PEAK
+    def candidates(self, xyz_um: np.ndarray, variance: np.ndarray, odds: np.ndarray, births: float) -> Pairs:
+        """Return the pairs that are likelier than the detection being one of `births` new particles."""
+        log_prior = np.log(odds * self.extent_um.prod() / births) + LOG_PEAK
         reach_um = 0.55 * self.spacing_um(len(self.xyz_um) / self.scale.prod())
         reach_um = max(reach_um, 4 * np.sqrt(np.median(thinned(variance, 64) * self.scale**2, axis=0).max()))
         rows = np.asarray(self.tree.query(xyz_um * self.scale, CANDIDATES, distance_upper_bound=reach_um)[1])
@@ -61,12 +67,14 @@ class Cloud:
         spread = variance.take(prediction, 0) + self.variance.take(detection, 0)
         miss = ((xyz_um.take(prediction, 0) - self.xyz_um.take(detection, 0)) ** 2 / spread) @ np.ones(3)
         log_volume = np.log(spread[:, 0] * spread[:, 1] * spread[:, 2]) / 2
-        evidence = log_prior[prediction] - log_volume - (FREEDOM + 3) / 2 * np.log1p(miss / FREEDOM)
+        evidence = (
+            log_prior[prediction] - log_volume - (DEGREES_OF_FREEDOM + 3) / 2 * np.log1p(miss / DEGREES_OF_FREEDOM)
+        )
         likely = evidence > 0
         return Pairs(prediction[likely], detection[likely], evidence[likely])
 
-    def remoteness(self, xyz_um: np.ndarray, share: float = 1 / 3) -> float:
-        """How far the best `share` of predictions lie from a detection: under 1 if chance cannot explain it.
+    def distance_over_chance(self, xyz_um: np.ndarray, share: float = 1 / 3) -> float:
+        """Return how far the best `share` of predictions lie from a detection: under 1 if chance cannot explain it.
 
         Chance is measured, not assumed, so that it holds for clumps and layers: decoys are the same
         predictions moved sideways by one spacing.
@@ -77,29 +85,33 @@ class Cloud:
         distance = np.asarray(self.tree.query((some_um + aside_um[:, None]) * self.scale)[0])
         rank = int(share * len(some_um))
         true, *decoys = np.partition(distance, rank, axis=1)[:, rank]
-        limit = 0.55 - 0.4 / np.sqrt(rank + 1)  # fewer witnesses must agree better
+        limit = 0.55 - 0.4 / np.sqrt(rank + 1)  # fewer particles must agree better
         return float(true / (limit * np.mean(decoys) + 1e-9))
 
 
-def match_tracks(tracks: Tracks, cloud: Cloud, strangers: float) -> Pairs:
-    """Pair predicted tracks with detections, of which about `strangers` are expected to be new."""
+def match_tracks(tracks: Tracks, index: DetectionIndex, diameters: Diameters, births: float) -> Pairs:
+    """Pair predicted tracks with detections, of which about `births` are expected to be new."""
     # A new track has two more chances, where it was: it may be stuck, or go its own way.
     new = np.flatnonzero((tracks.links == 0) & (tracks.misses < 1))
     seen_um, seen_variance = tracks.seen_um[new], tracks.seen_variance[new]
-    stray_variance = seen_variance + (STRAY_REACH * cloud.spacing_um(strangers)) ** 2
-    hypothesis, detection, evidence = cloud.candidates(
+    stray_variance = seen_variance + (STRAY_REACH * index.spacing_um(births)) ** 2
+    hypothesis, detection, evidence = index.candidates(
         np.concatenate([tracks.xyz_um, seen_um, seen_um]),
         np.concatenate([tracks.position_variance, seen_variance, stray_variance]),
         np.append(SEEN_ODDS / 5 ** np.floor(tracks.misses), np.full(2 * len(new), STRAY_ODDS)),
-        strangers,
+        births,
     )
     track = np.concatenate([np.arange(len(tracks.particle)), new, new])[hypothesis]
-    pair, same = np.unique(track * len(cloud.xyz_um) + detection, return_inverse=True)
-    return assign(Pairs(*np.divmod(pair, len(cloud.xyz_um)), np.log(np.bincount(same, np.exp(evidence), len(pair)))))
+    pair, same = np.unique(track * len(index.xyz_um) + detection, return_inverse=True)
+    track, detection = np.divmod(pair, len(index.xyz_um))
+    evidence = np.log(np.bincount(same, np.exp(evidence), len(pair)))
+    evidence -= tracks.diameters.take(track).penalty(diameters.take(detection))
+    likely = evidence > 0
+    return assign(Pairs(track[likely], detection[likely], evidence[likely]))
 
 
 def assign(pairs: Pairs) -> Pairs:
-    """The one-to-one choice of pairs with the most evidence in all."""
+    """Return the one-to-one choice of pairs with the most evidence in all."""
     prediction, detection, evidence = pairs
     # A pair that outweighs all its rivals together is in the best choice, which settles nearly all of them.
     chosen = 3 * evidence > sum(np.bincount(side, evidence)[side] for side in (prediction, detection)) + 1e-9
@@ -117,10 +129,10 @@ def assign(pairs: Pairs) -> Pairs:
 
 
 def thinned(rows: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` of the rows, evenly spread."""
+    """Return at most `most` of the rows, evenly spread."""
     return rows[:: max(1, -(-len(rows) // most))]
 
 
 def others(rows: np.ndarray, count: int) -> np.ndarray:
-    """The rows below `count` that are not among `rows`."""
+    """Return the rows below `count` that are not among `rows`."""
     return np.flatnonzero(np.bincount(rows, minlength=count) == 0)

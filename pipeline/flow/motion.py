@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .flow_map import Displacements, FlowMap
-from .matching import Cloud, Pairs, thinned
+from .matching import DetectionIndex, Pairs, thinned
 from .tracks import Tracks
 
 MEMORY_STEPS = 4096
@@ -18,12 +18,16 @@ LATERAL = np.array([1.0, 1.0, 0.0])
 
 
 class Forecast(NamedTuple):
+    """The tracks as predicted for the next frame."""
+
     interval: float
     tracks: Tracks  # after that interval
     flow_velocity: np.ndarray  # what the flow alone gives each over the step
 
 
-class Motion:
+class MotionModel:
+    """The flow map and the two process noises of the Kalman filter, all learnt from the links."""
+
     def __init__(self, steps: Displacements, interval: float) -> None:
         """Start from the steps of one pair of frames."""
         least = FIRST_STEP_UM**2 / interval
@@ -31,17 +35,18 @@ class Motion:
         # One step cannot tell diffusion from a particle's own velocity, so each gets half of the unexplained rest.
         rest = np.median(self.flow.near(steps.midpoint_um, steps.midpoint_um).variance, axis=0)
         self.diffusion = least + rest * interval / 2  # the variance that position gains in unit time
-        self._unrest = np.zeros(3)  # and velocity
+        self._process_noise = np.zeros(3)  # and velocity
         self._history: deque[Displacements] = deque(maxlen=MEMORY_FRAMES)
         self._frames_unfitted = 0
 
     def forecast(self, tracks: Tracks, interval: float) -> Forecast:
-        return Forecast(interval, *tracks.advanced(interval, self.flow, self.diffusion, self._unrest))
+        """Predict the tracks after `interval`."""
+        return Forecast(interval, *tracks.predicted(interval, self.flow, self.diffusion, self._process_noise))
 
-    def observe(self, forecast: Forecast, pairs: Pairs, cloud: Cloud) -> Tracks:
+    def observe(self, forecast: Forecast, pairs: Pairs, index: DetectionIndex) -> Tracks:
         """Learn from one frame's links, and return the linked tracks brought up to date."""
         tracks, interval = forecast.tracks.take(pairs.prediction), forecast.interval
-        xyz_um, variance = cloud.xyz_um.take(pairs.detection, 0), cloud.variance.take(pairs.detection, 0)
+        xyz_um, variance = index.xyz_um.take(pairs.detection, 0), index.variance.take(pairs.detection, 0)
         steps = Displacements.between(tracks.seen_um, tracks.seen_variance, xyz_um, variance, interval)
         slip = steps.velocity - forecast.flow_velocity.take(pairs.prediction, 0)
         slip[tracks.misses > 0] = np.nan  # a step that bridges a miss took longer than `interval`
@@ -56,9 +61,9 @@ class Motion:
         )
         # Whatever else makes predictions miss is put down to changes of velocity.
         excess = _excess(xyz_um - tracks.xyz_um, 1.1 * (tracks.position_variance + variance))
-        self._unrest = np.maximum(self._unrest + excess / (3 * interval**3), 0)
+        self._process_noise = np.maximum(self._process_noise + excess / (3 * interval**3), 0)
         self._learn_flow(steps._replace(noise=noise), slip)
-        return tracks.corrected(xyz_um, variance, interval)._replace(slip=slip)
+        return tracks.updated(xyz_um, variance, interval)._replace(slip=slip)
 
     def _learn_flow(self, steps: Displacements, slip: np.ndarray) -> None:
         # A stuck bead would stand for the flow around it, frame after frame.

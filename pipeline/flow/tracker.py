@@ -6,9 +6,10 @@ import numpy as np
 
 from ...rig import HoloflowError
 from .cold_start import find_flow
+from .diameters import Diameters
 from .flow_map import FlowMap
-from .matching import NO_PAIRS, Cloud, Pairs, match_tracks, others
-from .motion import Forecast, Motion
+from .matching import NO_PAIRS, DetectionIndex, Pairs, match_tracks, others
+from .motion import Forecast, MotionModel
 from .tracks import Tracks
 
 EMPTY_MISS = 0.25  # an empty frame says more about the light than about any one particle
@@ -19,7 +20,7 @@ LEAST_ERROR_UM = 1e-3
 
 @dataclass(frozen=True)
 class Prediction:
-    """Where every live track is expected, those that are bridging a miss too."""
+    """Where each of the m live tracks is expected, including those that were not seen in the last frame."""
 
     particle: np.ndarray  # (m,)
     xyz_um: np.ndarray  # (m, 3)
@@ -35,8 +36,8 @@ class Tracker:
 
     def __init__(self) -> None:
         self._still = FlowMap.at_rest()
-        self._tracks = Tracks.born(np.empty(0, np.int64), np.empty((0, 3)), np.empty((0, 3)), self._still)
-        self._motion: Motion | None = None
+        self._tracks = Tracks.started(np.empty(0, np.int64), np.empty((0, 3)), np.empty((0, 3)), self._still)
+        self._motion: MotionModel | None = None
         self._forecast: Forecast | None = None
         self._time = np.nan
         self._interval = 1.0
@@ -45,17 +46,26 @@ class Tracker:
         self._next_particle = 0
 
     def predict(self, time: float) -> Prediction:
-        """Where the tracks will be at `time`. Asking changes nothing that follows."""
+        """Return where the tracks will be at `time`. Asking changes nothing that follows."""
         tracks = self._forecast_for(time).tracks
         velocity = tracks.velocity.copy() if self._motion else np.full_like(tracks.velocity, np.nan)
         return Prediction(tracks.particle.copy(), tracks.xyz_um.copy(), np.sqrt(tracks.position_variance), velocity)
 
-    def update(self, time: float, xyz_um: np.ndarray, error_um: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def update(
+        self,
+        time: float,
+        xyz_um: np.ndarray,
+        error_um: np.ndarray,
+        diameter_um: np.ndarray | float = np.nan,
+        diameter_error_um: np.ndarray | float = np.nan,
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Take in a frame's positions and their standard errors, both (n, 3).
 
+        The (n,) diameters and their errors are optional, and any may be NaN. They tell crossing particles apart.
         Returns each particle's track number, and its filtered velocity, which is NaN on a track's first frame.
         """
         xyz_um, variance = _checked(xyz_um, error_um)
+        diameters = Diameters.measured(np.full(len(xyz_um), diameter_um, float), np.asarray(diameter_error_um, float))
         forecast = self._forecast_for(time)
         self._time, self._interval, self._forecast = time, forecast.interval, None
         self._unseen_time += forecast.interval
@@ -63,53 +73,72 @@ class Tracker:
             self._tracks = forecast.tracks.missed(EMPTY_MISS)
             return np.empty(0, np.int64), np.empty((0, 3))
 
-        cloud = Cloud(xyz_um, variance, self._motion.diffusion * forecast.interval if self._motion else None)
-        forecast, pairs = self._match(forecast, cloud)
+        index = DetectionIndex(xyz_um, variance, self._motion.diffusion * forecast.interval if self._motion else None)
+        forecast, pairs = self._match(forecast, index, diameters)
         self._unseen_time = 0.0
         linked = (
-            self._motion.observe(forecast, pairs, cloud) if self._motion else forecast.tracks.take(pairs.prediction)
+            self._motion.observe(forecast, pairs, index) if self._motion else forecast.tracks.take(pairs.prediction)
         )
+        linked = linked.with_diameters(linked.diameters.updated(diameters.take(pairs.detection)))
         missed = forecast.tracks.take(others(pairs.prediction, len(forecast.tracks.particle))).missed(1)
         new = others(pairs.detection, len(xyz_um))
         numbers = np.arange(self._next_particle, self._next_particle + len(new))
         self._next_particle += len(new)
-        born = Tracks.born(numbers, xyz_um[new], variance[new], self._motion.flow if self._motion else self._still)
-        self._tracks = Tracks._make(map(np.concatenate, zip(linked, born, missed, strict=True)))
+        started = Tracks.started(
+            numbers, xyz_um[new], variance[new], self._motion.flow if self._motion else self._still
+        )
+        started = started.with_diameters(diameters.take(new))
+        self._tracks = Tracks._make(map(np.concatenate, zip(linked, started, missed, strict=True)))
 
         particle, velocity = np.empty(len(xyz_um), np.int64), np.full_like(xyz_um, np.nan)
         particle[pairs.detection], particle[new], velocity[pairs.detection] = linked.particle, numbers, linked.velocity
         return particle, velocity
 
+    def diameters(self, particle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the diameters of these live tracks, refined over all their frames, and their standard errors, in µm.
+
+        Both are NaN for a track that was never given a diameter with an error.
+        """
+        order = np.argsort(self._tracks.particle)
+        if not np.isin(particle, self._tracks.particle).all():
+            raise HoloflowError("The tracker was asked for the diameter of a track that has ended or never began")
+        diameters = self._tracks.diameters.take(order[np.searchsorted(self._tracks.particle, particle, sorter=order)])
+        return diameters.diameter_um, np.sqrt(diameters.variance)
+
     def _forecast_for(self, time: float) -> Forecast:
-        """Worked out once for both `predict` and `update`."""
+        """Predict the tracks, once for both `predict` and `update`."""
         elapsed = float(time) - float(self._time)
         interval = elapsed if 1e-9 < elapsed < np.inf else self._interval
         if self._forecast is None or self._forecast.interval != interval:
             if self._motion:
                 self._forecast = self._motion.forecast(self._tracks, interval)
             else:
-                vague = self._tracks._replace(position_variance=self._tracks.seen_variance + UNKNOWN_STEP_UM**2)
-                self._forecast = Forecast(interval, vague, vague.velocity)
+                uncertain = self._tracks._replace(position_variance=self._tracks.seen_variance + UNKNOWN_STEP_UM**2)
+                self._forecast = Forecast(interval, uncertain, uncertain.velocity)
         return self._forecast
 
-    def _match(self, forecast: Forecast, cloud: Cloud) -> tuple[Forecast, Pairs]:
+    def _match(self, forecast: Forecast, index: DetectionIndex, diameters: Diameters) -> tuple[Forecast, Pairs]:
         """Match by the flow known so far. If that links unusually few, look for the flow afresh."""
-        strangers = max(0.02, 1 - self._linked_share) * len(cloud.xyz_um)
-        related = self._motion and len(forecast.tracks.particle) and cloud.remoteness(forecast.tracks.xyz_um) < 1
-        pairs = match_tracks(forecast.tracks, cloud, strangers) if related else NO_PAIRS
+        births = max(0.02, 1 - self._linked_share) * len(index.xyz_um)
+        related = (
+            self._motion and len(forecast.tracks.particle) and index.distance_over_chance(forecast.tracks.xyz_um) < 1
+        )
+        pairs = match_tracks(forecast.tracks, index, diameters, births) if related else NO_PAIRS
         recent = np.flatnonzero(self._tracks.misses < 1)
-        possible = min(len(recent), len(cloud.xyz_um))
+        possible = min(len(recent), len(index.xyz_um))
         if len(pairs.detection) < max(0.3, 0.7 * self._linked_share) * possible:
             last = self._tracks.take(recent)
-            if steps := find_flow(last.seen_um, last.seen_variance, cloud, self._unseen_time):
-                motion = Motion(steps, self._unseen_time)
-                afloat = Tracks.born(last.particle, last.seen_um, last.seen_variance, motion.flow)
-                fresh = motion.forecast(afloat._replace(links=last.links), self._unseen_time)
-                found = match_tracks(fresh.tracks, cloud, strangers)
+            if steps := find_flow(last.seen_um, last.seen_variance, index, self._unseen_time):
+                motion = MotionModel(steps, self._unseen_time)
+                started = Tracks.started(last.particle, last.seen_um, last.seen_variance, motion.flow)
+                fresh = motion.forecast(
+                    started._replace(links=last.links, diameter_state=last.diameter_state), self._unseen_time
+                )
+                found = match_tracks(fresh.tracks, index, diameters, births)
                 if len(found.detection) > 1.1 * len(pairs.detection):
                     self._motion, forecast, pairs = motion, fresh, found
         if len(pairs.detection):
-            self._linked_share += 0.3 * (len(pairs.detection) / len(cloud.xyz_um) - self._linked_share)
+            self._linked_share += 0.3 * (len(pairs.detection) / len(index.xyz_um) - self._linked_share)
         return forecast, pairs
 
 

@@ -33,11 +33,13 @@ class TrackedParticles:
 
     def update(self, time: float, found: Candidates) -> np.ndarray:
         """`found` as rows of `PARTICLE`, with their tracks' numbers and velocities."""
-        self._numbers, velocity = self._tracker.update(time, found.xyz_um, found.error_um)
-        self._last = found
-        rows = particles_from(self._numbers, ())
-        rows["particle"], rows["confidence"] = self._numbers, found.confidence
-        rows["strength"], rows["diameter_um"] = found.strength, found.diameter_um
+        rows = particles_from(found.confidence, ())
+        rows["confidence"], rows["strength"], rows["diameter_um"] = found.confidence, found.strength, found.diameter_um
+        measured = found.xyz_um, found.error_um, rows["diameter_um"], rows["diameter_error_um"]
+        self._numbers, velocity = self._tracker.update(time, *measured)
+        self._last, rows["particle"] = found, self._numbers
+        refined_um, rows["diameter_error_um"] = self._tracker.diameters(self._numbers)
+        rows["diameter_um"] = np.where(np.isnan(refined_um), rows["diameter_um"], refined_um)
         columns = np.hstack([found.xyz_um, velocity, found.error_um]).T
         for name, column in zip(POSITION + VELOCITY + ERROR, columns, strict=True):
             rows[name] = column

@@ -185,3 +185,30 @@ def test_a_position_that_is_no_number_is_refused():
 def test_importing_the_tracker_loads_no_heavy_library():
     code = "import sys, holoflow.pipeline.flow; print(*{'pandas', 'matplotlib', 'torch'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_diameters_tell_apart_beads_that_positions_confuse():
+    frames = list(Suspension(beads=300, width_um=40, walls_um=(0, 20), step_um=0.6, faults=0, margin_um=0).frames(20))
+    rng, tracker, tracks = np.random.default_rng(0), Tracker(), []
+    for seen in frames:
+        diameter_um = rng.normal(1 + seen.bead % 10 / 5, 0.03)
+        tracks.append(tracker.update(seen.frame / 30, seen.xyz_um, seen.error_um, diameter_um, 0.03)[0])
+    assert faults(frames, tracks) < 0.5 * faults(frames, link(frames))
+
+
+def test_a_diameter_is_refined_over_frames_but_keeps_a_systematic_error():
+    rng, tracker = np.random.default_rng(0), Tracker()
+    xyz_um, true_um = rng.uniform(0, 500, (200, 3)), rng.uniform(2, 5, 200)
+    biased_um = rng.normal(true_um, 0.05)
+    for frame in range(40):
+        diameter_um = rng.normal(biased_um, np.sqrt(0.1**2 - 0.05**2))
+        diameter_um[0], diameter_um[1] = np.nan, np.nan if frame % 2 else diameter_um[1]
+        diameter_um[2:4] += 5 * np.array([frame == 0, frame == 30])  # fits that found a wrong minimum
+        particle, _ = tracker.update(frame, rng.normal(xyz_um, 0.1), ERROR_UM, diameter_um, 0.1)
+    refined_um, error_um = tracker.diameters(particle)
+    assert np.isnan([refined_um[0], error_um[0]]).all()
+    assert ((error_um[1:] > 0.05) & (error_um[1:] < 0.06)).mean() > 0.97
+    assert np.std((refined_um - true_um)[1:] / error_um[1:]) == pytest.approx(1, abs=0.15)
+    assert refined_um[1:4] == pytest.approx(true_um[1:4], abs=0.2)
+    with pytest.raises(HoloflowError, match="has ended or never began"):
+        tracker.diameters(np.array([10**6]))
