@@ -12,7 +12,8 @@ from time import perf_counter
 
 import numpy as np
 
-from holoflow.models import SHIPPED, Design, build, pack_weights
+from holoflow.models import SHIPPED, Design
+from holoflow.models.networks import build, pack_weights
 from holoflow.optics import choose_backend
 from holoflow.pipeline.bench import yardstick_s
 from holoflow.pipeline.localiser import Operators

@@ -59,7 +59,7 @@ class Checks:
         return choose_backend("cuda").name
 
     def tensorrt(self) -> str:
-        from ..models.runtimes.tensorrt_library import installed_tensorrt
+        from ..models import installed_tensorrt
 
         return f"{installed_tensorrt().name} is installed; holoflow compile builds and checks its engine"
 

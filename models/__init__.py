@@ -1,35 +1,29 @@
-"""The dynamic synthesis networks, small and published, their weights and their runtimes."""
+"""The networks' weights, and the runtimes of the small network. Only `models.networks` needs PyTorch."""
 
-from .dsn import DSN
+from .design import Design
 from .runtimes.cache import cache_folder
 from .runtimes.choice import Runtime, choose_runtime, start_tensorrt
-from .runtimes.torch_runtime import TorchRuntime, torch_device
+from .runtimes.onnx_runtime import OnnxGate
+from .runtimes.tensorrt_library import installed_tensorrt
 from .shapes import BATCH, BLOCK, GATE_SIDE
-from .synthesis import Design
-from .vnet import PATCH_SIDE, PLANES, VNet
-from .weights import SHIPPED, build, load_weights, pack_weights, read_card, read_design, weights_of, weights_sha256
+from .weights import SHIPPED, Weights, read_card, read_design, read_weights, weights_of, weights_sha256
 
 __all__ = [
     "BATCH",
     "BLOCK",
-    "DSN",
     "GATE_SIDE",
-    "PATCH_SIDE",
-    "PLANES",
     "SHIPPED",
     "Design",
+    "OnnxGate",
     "Runtime",
-    "TorchRuntime",
-    "VNet",
-    "build",
+    "Weights",
     "cache_folder",
     "choose_runtime",
-    "load_weights",
-    "pack_weights",
+    "installed_tensorrt",
     "read_card",
     "read_design",
+    "read_weights",
     "start_tensorrt",
-    "torch_device",
     "weights_of",
     "weights_sha256",
 ]

@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..models import PATCH_SIDE, PLANES, VNet
+from ..models.networks import PATCH_SIDE, PLANES, VNet, network_inputs
 from ..optics import Sampling
-from ..pipeline.localiser import network_inputs
 from .recipe import Recipe
 from .scenes import Scene
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..models import DSN
+from ..models.networks import DSN
 from ..optics import CPU, Scatterers
 from ..pipeline.localiser import PLAIN_SNR, Fit, NetworkInputs, Operators, drop_faint, fit_frame, gather_network_inputs
 from ..simulation import match

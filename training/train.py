@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..models import DSN, VNet, build, load_weights, pack_weights, weights_sha256
+from ..models import weights_sha256
+from ..models.networks import DSN, VNet, build, load_weights, pack_weights
 from ..recording import new_file, require_new
 from ..rig import HoloflowError
 from ..rig.cores import CORES

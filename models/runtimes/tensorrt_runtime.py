@@ -1,23 +1,24 @@
 """Running the network as a TensorRT engine, on CuPy's memory."""
 
 import platform
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from ...optics import Array, Backend
 from ..shapes import ANSWERS, BATCH, LARGEST
+from ..weights import Weights
 from .cache import cached
-from .export import export_onnx
+from .graph import network_graph
 from .tensorrt_library import TensorRT
 
 
 class TensorRTRuntime:
+    """The small network as a half-precision engine, which is built once for each GPU and weights file."""
+
     note = ""
 
-    def __init__(self, library: TensorRT, backend: Backend, weights: Path) -> None:
+    def __init__(self, library: TensorRT, backend: Backend, weights: Weights) -> None:
         self.name, self._require, self._cuda = library.name, library.require, backend.xp.cuda
         self._engine = _cached_engine(library, backend, weights)  # it must outlive the context
         self._context = self._require(self._engine.create_execution_context(), "start the engine")
@@ -43,10 +44,8 @@ class TensorRTRuntime:
         return self._buffers["answers"][: len(blocks)].get()
 
 
-def _cached_engine(library: TensorRT, backend: Backend, weights: Path) -> Any:
-    # An export takes seconds, so the graph is kept too, under all that goes into it.
-    sources = [weights, *sorted(Path(__file__).parents[1].rglob("*.py"))]
-    graph = cached("graph", [torch.__version__, *map(Path.read_bytes, sources)], lambda: export_onnx(weights), bytes)
+def _cached_engine(library: TensorRT, backend: Backend, weights: Weights) -> Any:
+    graph = network_graph(weights, for_tensorrt=True)
     capability = backend.xp.cuda.Device().compute_capability
     key = [backend.name, capability, library.name, platform.system(), platform.machine(), graph]
     return cached("engine", key, lambda: library.build(graph, capability), library.load)

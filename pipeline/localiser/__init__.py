@@ -3,7 +3,6 @@
 from .detect.detectors import Detector, open_detector
 from .detect.network_inputs import NetworkInputs, gather_network_inputs
 from .detect.peaks import Detect
-from .detect.published import network_inputs, patches
 from .estimate.first_estimate import FEW_PARTICLES, typical_particles
 from .estimate.mean_particle import MeanParticle, measure, nearest_sphere
 from .estimate.rig import busiest_windows
@@ -40,10 +39,8 @@ __all__ = [
     "is_crowded",
     "measure",
     "nearest_sphere",
-    "network_inputs",
     "one_blas_thread",
     "open_detector",
-    "patches",
     "pattern_overlap",
     "saturated_share",
     "smooth_background",

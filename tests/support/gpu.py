@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from holoflow.models.runtimes.export import export_onnx
-from holoflow.models.runtimes.tensorrt_library import installed_tensorrt
+from holoflow.models import installed_tensorrt, read_weights
 from holoflow.optics import choose_backend
 
 FAKED = ("cupy", "cupyx", "cupyx.scipy", "cupyx.scipy.fft", "tensorrt")
@@ -20,22 +19,12 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def graph():
-    return export_onnx()
+def shipped():
+    return read_weights()
 
 
 @pytest.fixture
-def exports(graph, cache, monkeypatch):
-    """The weights files that were exported. An export takes seconds, so all share one."""
-    asked = []
-    monkeypatch.setattr(
-        "holoflow.models.runtimes.tensorrt_runtime.export_onnx", lambda weights: asked.append(weights) or graph
-    )
-    return asked
-
-
-@pytest.fixture
-def fake_gpu(monkeypatch, exports):
+def fake_gpu(monkeypatch, cache):
     monkeypatch.syspath_prepend(Path(__file__).with_name("fake_gpu"))
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     for name in FAKED:

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from holoflow.cli.app import app
-from holoflow.models import load_weights
+from holoflow.models.networks import load_weights
 from holoflow.rig import HoloflowError
 from holoflow.training.evaluation.networks import TRAINED, EvaluationCase
 from tests.support.samples import PUBLISHED

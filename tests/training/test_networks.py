@@ -4,7 +4,8 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from holoflow.models import BLOCK, SHIPPED, Design, build, load_weights, pack_weights, read_card
+from holoflow.models import BLOCK, SHIPPED, Design, read_card
+from holoflow.models.networks import build, load_weights, pack_weights
 from holoflow.models.shapes import CONTEXT
 from holoflow.rig import HoloflowError
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from holoflow.models import Design, build, load_weights, pack_weights
+from holoflow.models import Design
+from holoflow.models.networks import build, load_weights, pack_weights
+from holoflow.models.networks.published import depths_um, network_inputs, read_out
 from holoflow.optics import Sampling
 from holoflow.pipeline import locate
-from holoflow.pipeline.localiser.detect.published import depths_um, network_inputs, read_out
 from holoflow.rig import POSITION
 from holoflow.simulation import score
 from holoflow.training.published import VolumePatches

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...models import PATCH_SIDE
+from ...models.networks import PATCH_SIDE, patches
 from ...optics import Light, radii
-from ...pipeline.localiser import patches
 from .networks import EvaluationCase
 
 RINGS = 12

@@ -4,16 +4,12 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-import torch
-
-from ....models import DSN, VNet, choose_runtime, load_weights, torch_device
-from ....optics import Array, Backend, Scatterers
+from ....models import OnnxGate, Weights, choose_runtime, read_weights
+from ....optics import Array, Backend
 from ..fit.gauss_newton import Fit
 from ..fit.operators import Operators
 from .network_inputs import gate_picture
 from .peaks import Detect, network_peaks
-from .published import find_beads, mean_shares
 
 
 class Detector(Protocol):
@@ -27,42 +23,26 @@ class Detector(Protocol):
         ...
 
 
-def open_detector(weights: Path, backend: Backend) -> Detector:
-    network = load_weights(weights)
-    return SmallDetector(network, weights, backend) if isinstance(network, DSN) else PublishedDetector(network, backend)
+def open_detector(path: Path, backend: Backend) -> Detector:
+    """Read a weights file, and start the detector of its design."""
+    weights = read_weights(path)
+    if weights.design.kind == "small":
+        return SmallDetector(weights, backend)
+    from .published_detector import PublishedDetector  # it needs PyTorch
+
+    return PublishedDetector(weights, backend)
 
 
 class SmallDetector:
-    def __init__(self, network: DSN, weights: Path, backend: Backend) -> None:
-        self._gate, self._runtime = network.gate, choose_runtime(backend, weights)
+    """The small network, which reads the blocks around the refocused volume's maxima."""
+
+    def __init__(self, weights: Weights, backend: Backend) -> None:
+        self._gate, self._runtime = OnnxGate(weights), choose_runtime(backend, weights)
         self.name, self.note = self._runtime.name, self._runtime.note
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
         return partial(network_peaks, operators.backpropagator, self._runtime)
 
-    @torch.inference_mode()
     def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
         picture = operators.backend.download(gate_picture(operators.backpropagator, empty))
-        return self._gate(torch.from_numpy(picture)).tolist()
-
-
-class PublishedDetector:
-    def __init__(self, network: VNet, backend: Backend) -> None:
-        self._device, self.name, self.note = torch_device(backend)
-        self._network, self._backend = network.to(self._device), backend
-
-    def for_frame(self, operators: Operators, flat: Array) -> Detect:
-        def detect(fit: Fit, _least_chance: float) -> tuple[Scatterers, np.ndarray]:
-            """It reads whole holograms only, and its read-out says yes or no."""
-            if len(fit.particles):
-                return Scatterers.none(), np.empty(0)
-            xyz_um = find_beads(self._network, operators.sampling, self._tensor(flat))
-            return Scatterers.at(xyz_um), np.ones(len(xyz_um))
-
-        return detect
-
-    def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
-        return mean_shares(self._network, self._tensor(flat))
-
-    def _tensor(self, flat: Array) -> torch.Tensor:
-        return torch.tensor(self._backend.download(flat), dtype=torch.float32, device=self._device)
+        return self._gate(picture)

@@ -2,19 +2,19 @@ import pytest
 from typer.testing import CliRunner
 
 from holoflow.cli.app import app
-from holoflow.models import SHIPPED, load_weights, pack_weights, start_tensorrt
+from holoflow.models import read_weights, start_tensorrt
+from holoflow.models.networks import load_weights, pack_weights
 from holoflow.models.runtimes.cache import cached
-from holoflow.models.runtimes.export import export_onnx
 from holoflow.models.runtimes.tensorrt_library import installed_tensorrt
 from holoflow.optics import choose_backend
 from holoflow.rig import HoloflowError
 
 
-def test_compile_spares_the_first_run_its_work(fake_gpu, trt, exports, cache):
+def test_compile_spares_the_first_run_its_work(fake_gpu, trt, cache):
     output = CliRunner().invoke(app, ["compile"], catch_exceptions=False).output
-    assert f"TensorRT 11.4.0 agrees with PyTorch. Its engine is in {cache}" in output
-    start_tensorrt(fake_gpu)
-    assert (len(exports), len(trt.builds), len(list(cache.iterdir()))) == (1, 1, 2)
+    assert f"TensorRT 11.4.0 agrees with ONNX Runtime. Its engine is in {cache}" in output
+    start_tensorrt(fake_gpu, read_weights())
+    assert (len(trt.builds), len(list(cache.iterdir()))) == (1, 1)
 
 
 def test_compile_fails_where_a_run_would_fall_back(trt):
@@ -23,8 +23,8 @@ def test_compile_fails_where_a_run_would_fall_back(trt):
         CliRunner().invoke(app, ["compile"], catch_exceptions=False)
 
 
-def test_each_gpu_version_and_platform_keeps_its_own_engine(fake_gpu, trt, exports, cache, monkeypatch):
-    start_tensorrt(fake_gpu)
+def test_each_gpu_version_and_platform_keeps_its_own_engine(fake_gpu, trt, cache, monkeypatch):
+    start_tensorrt(fake_gpu, read_weights())
     changes = [
         ("cupy.gpu.name", b"Fake 3080"),
         ("cupy.gpu.compute_capability", "89"),
@@ -34,28 +34,26 @@ def test_each_gpu_version_and_platform_keeps_its_own_engine(fake_gpu, trt, expor
     for engines, change in enumerate(changes, 2):
         monkeypatch.setattr(*change)
         installed_tensorrt.cache_clear()
-        start_tensorrt(choose_backend("cuda"))
+        start_tensorrt(choose_backend("cuda"), read_weights())
         assert len(list(cache.glob("engine-*"))) == engines
-    assert exports == [SHIPPED]
 
 
-def test_other_weights_get_another_engine(fake_gpu, trt, tmp_path, monkeypatch):
-    start_tensorrt(fake_gpu)
+def test_other_weights_get_another_engine(fake_gpu, trt, tmp_path):
+    start_tensorrt(fake_gpu, read_weights())
     network = load_weights()
     network.head.weight.data *= -1
     (tmp_path / "other.safetensors").write_bytes(pack_weights(network, {}))
-    monkeypatch.setattr("holoflow.models.runtimes.tensorrt_runtime.export_onnx", export_onnx)
-    start_tensorrt(fake_gpu, tmp_path / "other.safetensors")
+    start_tensorrt(fake_gpu, read_weights(tmp_path / "other.safetensors"))
     assert len(set(trt.builds)) == 2
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda old: old[:-1], lambda old: old[:-9] + b"123456789"])
 def test_damaged_files_are_made_again(fake_gpu, trt, cache, damage):
-    start_tensorrt(fake_gpu)
+    start_tensorrt(fake_gpu, read_weights())
     whole = {path: path.read_bytes() for path in cache.iterdir()}
     for path, content in whole.items():
         path.write_bytes(damage(content))
-    start_tensorrt(fake_gpu)
+    start_tensorrt(fake_gpu, read_weights())
     assert {path: path.read_bytes() for path in cache.iterdir()} == whole
 
 

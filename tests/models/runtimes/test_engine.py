@@ -4,10 +4,13 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 
-from holoflow.models import BATCH, BLOCK, DSN, Design, TorchRuntime, pack_weights
-from holoflow.models.runtimes.export import export_onnx
+from holoflow.models import BATCH, BLOCK, Design, OnnxGate, read_weights
+from holoflow.models.networks import DSN, pack_weights
+from holoflow.models.runtimes.graph import network_graph
 from holoflow.models.runtimes.tensorrt_library import TensorRT
+from holoflow.models.runtimes.torch_runtime import TorchRuntime
 from holoflow.models.shapes import CONTEXT
 from holoflow.optics import CPU
 from holoflow.rig import HoloflowError
@@ -16,6 +19,11 @@ from holoflow.rig import HoloflowError
 @pytest.fixture(scope="module")
 def rtx():
     return TensorRT(pytest.importorskip("tensorrt_rtx_bindings").__name__)
+
+
+@pytest.fixture(scope="module")
+def graph(shipped):
+    return network_graph(shipped, for_tensorrt=True)
 
 
 def errors(graph, reference, holograms):
@@ -37,22 +45,28 @@ def test_the_graph_is_valid_half_precision_and_free_of_paths(graph):
     assert b".py" not in b"".join(node.SerializeToString() for node in model.graph.node)
 
 
-def test_the_graph_gives_pytorchs_answers(graph):
+def test_the_graph_gives_pytorchs_answers(graph, shipped):
     random = np.random.default_rng(3)
     holograms = [2 * random.standard_normal(sides, np.float32) for sides in [(12, 12), (45, 128), (128, 128)]]
-    assert max(error for error, _ in errors(graph, TorchRuntime(CPU), holograms)) < 0.005
+    assert max(error for error, _ in errors(graph, TorchRuntime(CPU, shipped), holograms)) < 0.005
 
 
-def test_the_graph_holds_the_gate_and_the_blending(tmp_path):
+@pytest.mark.parametrize("design", [Design(), Design(experts=5, channels=9), Design(experts=1, channels=2)], ids=str)
+def test_the_graph_holds_the_gate_and_the_blending(tmp_path, design):
     """With experts that differ widely, and a gate that turns from one to another with the hologram's sign."""
-    random, network = np.random.default_rng(4), DSN(Design())
+    random, network = np.random.default_rng(4), DSN(design)
     for name, parameter in network.named_parameters():
         parameter.data.numpy()[:] = random.normal(0, 0.3 if name.startswith("gate") else 0.1, parameter.shape)
-    (weights := tmp_path / "random.safetensors").write_bytes(pack_weights(network, {}))
+    (tmp_path / "random.safetensors").write_bytes(pack_weights(network, {}))
+    weights = read_weights(tmp_path / "random.safetensors")
     holograms = [np.full((20, 30), level, np.float32) for level in (-2, 2)]
-    (first, dark), (second, bright) = errors(export_onnx(weights), TorchRuntime(CPU, weights), holograms)
-    assert max(first, second) < 0.01
-    assert abs(dark - bright).max() > 0.1 * abs(dark).max()
+    for for_tensorrt, tolerance in (True, 0.01), (False, 1e-5):
+        graph = network_graph(weights, for_tensorrt)
+        (first, dark), (second, bright) = errors(graph, TorchRuntime(CPU, weights), holograms)
+        assert max(first, second) < tolerance
+        assert design.experts == 1 or abs(dark - bright).max() > 0.1 * abs(dark).max()
+    shares = network.gate(torch.from_numpy(holograms[0])).tolist()
+    assert OnnxGate(weights)(holograms[0]) == pytest.approx(shares, abs=1e-5)
 
 
 @pytest.mark.parametrize("compute_capability", ["86", "120"])

@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 
-from holoflow.models import TorchRuntime, choose_runtime
+from holoflow.models import choose_runtime, read_weights
+from holoflow.models.runtimes.torch_runtime import TorchRuntime
 from holoflow.rig import HoloflowError
 
 
 def reason(backend):
-    runtime = choose_runtime(backend)
+    runtime = choose_runtime(backend, read_weights())
     assert isinstance(runtime, TorchRuntime)
-    assert "PyTorch runs the network instead" in runtime.note
+    assert "PyTorch on the CPU runs the network instead" in runtime.note
     assert "\n" not in runtime.note
     return runtime.note
 
@@ -18,7 +19,7 @@ def reason(backend):
 @pytest.mark.parametrize("version", ["10.0.1", "11.4.0"])
 def test_tensorrt_is_the_default(fake_gpu, trt, version):
     trt.__version__ = version
-    runtime = choose_runtime(fake_gpu)
+    runtime = choose_runtime(fake_gpu, read_weights())
     assert (runtime.name, runtime.note) == (f"TensorRT {version}", "")
 
 
@@ -42,7 +43,7 @@ def test_a_failed_call_gives_the_librarys_reason(fake_gpu, trt, call, task):
 @pytest.mark.parametrize("factors", [0, np.nan, [1, 1, 1, 1.05]])
 def test_wrong_answers_are_caught(fake_gpu, trt, factors):
     trt.distort = lambda answers: answers * factors
-    assert "differs from PyTorch" in reason(fake_gpu)
+    assert "differs from ONNX Runtime" in reason(fake_gpu)
 
 
 def test_an_old_version_is_named(fake_gpu, trt):
@@ -54,6 +55,12 @@ def test_without_tensorrt_or_a_cuda_build_both_are_told(fake_gpu, monkeypatch):
     monkeypatch.setattr("holoflow.models.runtimes.tensorrt_library.find_spec", lambda _: None)
     assert "TensorRT is not installed" in (note := reason(fake_gpu))
     assert "PyTorch cannot use the GPU" in note
+
+
+def test_without_pytorch_onnx_runtime_takes_over(fake_gpu, trt, monkeypatch):
+    trt.faults.add("parse")
+    monkeypatch.setattr("holoflow.models.runtimes.choice.find_spec", lambda _: None)
+    assert "ONNX Runtime on the CPU runs the network instead" in choose_runtime(fake_gpu, read_weights()).note
 
 
 def test_a_broken_installation_is_told(fake_gpu, tmp_path, monkeypatch):
@@ -68,7 +75,7 @@ def test_a_cache_that_cannot_be_written_is_named(fake_gpu, cache):
 
 
 def test_a_failure_in_a_run_is_not_passed_off_as_answers(fake_gpu, trt):
-    runtime = choose_runtime(fake_gpu)
+    runtime = choose_runtime(fake_gpu, read_weights())
     trt.faults.add("execute_async_v3")
     with pytest.raises(HoloflowError, match="could not run the engine"):
         runtime(*(fake_gpu.xp.zeros(shape, np.float32) for shape in [(1, 2, 13, 7, 7), (1, 7), (12, 12)]))

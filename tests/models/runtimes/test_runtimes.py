@@ -3,23 +3,27 @@
 import numpy as np
 import pytest
 
-from holoflow.models import BATCH, BLOCK, TorchRuntime, choose_runtime
+from holoflow.models import BATCH, BLOCK, choose_runtime
 from holoflow.models.runtimes.choice import disagreement
+from holoflow.models.runtimes.onnx_runtime import OnnxRuntime
+from holoflow.models.runtimes.torch_runtime import TorchRuntime
 from holoflow.models.shapes import CONTEXT
 from holoflow.optics import CPU
 
 
-def test_the_cpu_takes_pytorch_without_remark():
-    runtime = choose_runtime(CPU)
-    assert (runtime.name, runtime.note) == ("PyTorch", "")
+def test_the_cpu_takes_onnx_runtime_without_remark(shipped):
+    runtime = choose_runtime(CPU, shipped)
+    assert (runtime.name, runtime.note) == ("ONNX Runtime", "")
+    assert disagreement(runtime, CPU, TorchRuntime(CPU, shipped)) < 1e-5
 
 
-def test_pytorch_reads_the_gpus_arrays(gpu):
-    assert disagreement(TorchRuntime(gpu), gpu, TorchRuntime(CPU)) < 0.005
+@pytest.mark.parametrize("runtime", [TorchRuntime, OnnxRuntime])
+def test_the_gpus_arrays_are_read(gpu, shipped, runtime):
+    assert disagreement(runtime(gpu, shipped), gpu, TorchRuntime(CPU, shipped)) < 0.005
 
 
-def test_tensorrt_agrees_as_the_sizes_change(gpu):
-    runtime, reference, random = choose_runtime(gpu), TorchRuntime(CPU), np.random.default_rng(1)
+def test_tensorrt_agrees_as_the_sizes_change(gpu, shipped):
+    runtime, reference, random = choose_runtime(gpu, shipped), TorchRuntime(CPU, shipped), np.random.default_rng(1)
     if "is not installed" in runtime.note or "does not serve" in runtime.note:
         pytest.skip(runtime.note)
     assert runtime.name.startswith("TensorRT"), runtime.note

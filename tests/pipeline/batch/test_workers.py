@@ -29,7 +29,7 @@ def test_local_workers_lose_one_then_the_command_and_still_agree(film, unbroken,
     with command(Path.cwd(), f"{LOCATE} -o found.csv --workers 2", environment) as process:
         wait_for(lambda: len(psutil.Process(process.pid).children()) == 2)
         workers = psutil.Process(process.pid).children()
-        wait_for(lambda: any("torch" in each.path for each in workers[0].memory_maps()))  # it has its chunk
+        wait_for(lambda: any("onnxruntime" in each.path for each in workers[0].memory_maps()))  # it has its chunk
         workers[0].kill()
         output, errors = process.communicate()
     assert (process.returncode, errors) == (0, "")

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .synthesis import Blended, Design, Gate, Synthesis
+from ..design import Design
+from .synthesis import Blended, Gate, Synthesis
 
 PATCH_SIDE, PLANES = 128, 100
 LEVELS = 5

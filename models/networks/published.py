@@ -8,8 +8,8 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from ....models import PATCH_SIDE, PLANES, VNet
-from ....optics import Sampling, radii
+from ...optics import Sampling, radii
+from .vnet import PATCH_SIDE, PLANES, VNet
 
 LEAST_VOXELS = 10
 LEVELS = 256  # of a chance, so that a voxel takes one byte

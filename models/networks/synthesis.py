@@ -1,27 +1,11 @@
 """The parts that make a network a dynamic synthesis: the gate, and layers blended from experts."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, Self
 
 import torch
-from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from ..rig.toml_file import Table
-
-
-class Design(Table):
-    """With one expert, a network is a plain one: an expert or a generalist, by what it is trained on."""
-
-    kind: Literal["small", "published"] = "small"
-    experts: int = Field(default=3, ge=1, le=16)
-    channels: int = Field(default=64, ge=2, le=512)  # at the finest scale
-
-    @model_validator(mode="after")
-    def _fits_in_memory(self) -> Self:
-        if self.kind == "published" and self.experts * self.channels**2 > 128**2:
-            raise ValueError("a network of the published design may have 230 million parameters at most")
-        return self
+from ..design import Design
 
 
 class Gate(nn.Module):

@@ -10,8 +10,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from .shapes import ANSWERS, BLOCK, CONTEXT, CORE
-from .synthesis import Blended, Design, Gate, Synthesis
+from ..design import Design
+from ..shapes import ANSWERS, BLOCK, CONTEXT, CORE, CORE_SLICES, GATE_CHANNELS, SURROUND_GAIN, context_weights
+from .synthesis import Blended, Gate, Synthesis
 
 
 class Encoder(nn.Module):
@@ -25,13 +26,13 @@ class Encoder(nn.Module):
 
     def forward(self, core: Tensor, block: Tensor) -> tuple[Tensor, Tensor]:
         fine = self.fine(core)
-        return fine, nn.functional.silu(self.down(fine) + 0.3 * self.surround(block))
+        return fine, nn.functional.silu(self.down(fine) + SURROUND_GAIN * self.surround(block))
 
 
 class DSN(Synthesis):
     def __init__(self, design: Design) -> None:
         fine, coarse = design.channels, design.channels // 2
-        super().__init__(design, Gate(design.experts, (8, 16)), partial(Encoder, fine, coarse))
+        super().__init__(design, Gate(design.experts, GATE_CHANNELS), partial(Encoder, fine, coarse))
 
         def layer(inputs: int, outputs: int, gain: float = 1) -> Blended:
             # The experts start alike, so that any blend of them is a sound layer, and part as they train.
@@ -43,12 +44,8 @@ class DSN(Synthesis):
         self.hidden = layer(2 * fine, fine)
         self.head = layer(fine, ANSWERS, gain=0.1)
         with torch.no_grad():  # a network that is never shown a residual must not mind that it is one
-            for name in self.context_weights():
+            for name in context_weights(design):
                 self.get_parameter(name)[..., -1] = 0
-
-    def context_weights(self) -> list[str]:
-        """The weights whose last columns read the context."""
-        return ["skip.weight", *(f"encoders.{expert}.fine.0.weight" for expert in range(self.design.experts))]
 
     def forward(self, blocks: Tensor, context: Tensor, hologram: Tensor) -> Tensor:
         """For (n, 2, *BLOCK) real and imaginary parts and (n, CONTEXT) facts about them, (n, 4) answers.
@@ -56,8 +53,7 @@ class DSN(Synthesis):
         They are the logit that the maximum is a particle, and the particle's offset in voxels along z, y and x.
         """
         shares = self.gate(hologram)
-        z, y, x = (slice((wide - side) // 2, (wide + side) // 2) for wide, side in zip(BLOCK, CORE, strict=True))
-        core = torch.cat([blocks[:, :, z, y, x].flatten(1), context], dim=1)
+        core = torch.cat([blocks[:, :, *CORE_SLICES].flatten(1), context], dim=1)
         fine, coarse = self.encode(shares, core, blocks.flatten(1))
         joined = self.up(coarse, shares) + self.skip(torch.cat([fine, context], dim=1), shares)
         return self.head(nn.functional.silu(self.hidden(nn.functional.silu(joined), shares)), shares)

@@ -1,0 +1,33 @@
+"""The detector of the published design, which needs PyTorch."""
+
+import numpy as np
+
+from ....models import Weights, networks
+from ....optics import Array, Backend, Scatterers
+from ..fit.gauss_newton import Fit
+from ..fit.operators import Operators
+from .peaks import Detect
+
+
+class PublishedDetector:
+    """A V-net that reads the whole refocused volume."""
+
+    def __init__(self, weights: Weights, backend: Backend) -> None:
+        device, self.name, self.note = networks.torch_device(backend)
+        network = networks.network_from(weights).to(device)
+        assert isinstance(network, networks.VNet)
+        self._network, self._download = network, backend.download
+
+    def for_frame(self, operators: Operators, flat: Array) -> Detect:
+        def detect(fit: Fit, _least_chance: float) -> tuple[Scatterers, np.ndarray]:
+            """It reads whole holograms only, and its read-out says yes or no."""
+            if len(fit.particles):
+                return Scatterers.none(), np.empty(0)
+            hologram = self._network.head.bias.new_tensor(self._download(flat))
+            xyz_um = networks.find_beads(self._network, operators.sampling, hologram)
+            return Scatterers.at(xyz_um), np.ones(len(xyz_um))
+
+        return detect
+
+    def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
+        return networks.mean_shares(self._network, self._network.head.bias.new_tensor(self._download(flat)))
