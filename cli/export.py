@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from .options import RecordingPath
+from .progress import watch
 
 
 def export(
@@ -25,5 +26,8 @@ def export(
     }[layout]
     require_new(output, writers)
     with Recording(recording) as run:
-        writers[output.suffix.lower()](output, run.detections)
+        frames = watch(run.detections, "Exporting", len(run.detections))
+        writers[output.suffix.lower()](output, frames)
+        for line in run.notes:
+            typer.echo(line, err=True)
         typer.echo(f"Wrote the particles of {len(run.detections)} frames to {output}")

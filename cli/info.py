@@ -1,5 +1,6 @@
 """`holoflow info` and `holoflow recover`"""
 
+import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -30,7 +31,7 @@ def info(
         for name, text in sorted(read_card(recording).items()):
             print(printable(f"{name:16} {text}"))
         return
-    with Recording(recording) as run:
+    with Recording(recording, partial=True) as run:
         for name, text in _facts(run):
             print(printable(f"{name:12} {text}"))
         for event in run.events if all_events else run.events[-EVENTS_SHOWN:]:
@@ -40,15 +41,17 @@ def info(
 def recover(
     recording: RecordingPath, output: Annotated[Path, Option("--output", "-o", help="The .h5 file to write.")]
 ) -> None:
-    """Copy a recording that was cut off by a crash, so that any HDF5 tool opens it."""
+    """Copy all that can be read of a recording that was cut off by a crash, or has damaged or missing files."""
     from ..recording import SUFFIXES, Recording, recover, require_new
     from ..rig import HoloflowError
 
     require_new(output, SUFFIXES)
-    with Recording(recording) as run:
+    with Recording(recording, partial=True) as run:
         if not (run.frames or run.left_out):
             raise HoloflowError(f"{recording} holds no frames, so there is nothing to recover")
         recover(run, output)
+        for line in [*run.faults, *run.notes]:
+            print(printable(line), file=sys.stderr)
     with Recording(output) as copy:
         print(f"Wrote {output}: {copy.account()}")
 
@@ -59,6 +62,7 @@ def _facts(run: "Recording") -> Iterator[tuple[str, str]]:
     yield "Files", f"{len(run.parts)}, {size_gb:.3g} GB: {' to '.join(names)}"
     if not all(part.is_closed for part in run.parts):
         yield "State", "being written, or cut off by a crash: holoflow recover makes a copy for other tools"
+    yield from (("Missing", line) for line in [*run.faults, *run.notes])
     yield "Software", run.software
     yield "Frames", str(run.account())
     yield (

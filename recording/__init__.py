@@ -1,15 +1,16 @@
-"""The HDF5 log and exports."""
+"""The HDF5 recording, tables, and safe output. `exports` and `imports` are public too, and need pandas."""
 
 from .log import Log, room_bytes, write_recording
-from .output import new_file, require_new
+from .output import new_file, require_new, write_atomically, writing
 from .part import is_recording
 from .reader import Account, Recording
 from .recovery import recover
-from .schema import SUFFIXES
+from .schema import FORMAT, SUFFIXES
 from .storage import Storage, StoragePolicy
 from .table import table, tables, write_csv
 
 __all__ = [
+    "FORMAT",
     "SUFFIXES",
     "Account",
     "Log",
@@ -23,6 +24,8 @@ __all__ = [
     "room_bytes",
     "table",
     "tables",
+    "write_atomically",
     "write_csv",
     "write_recording",
+    "writing",
 ]

@@ -1,60 +1,61 @@
 """Tracks and fields in the forms that other tools read."""
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.parquet import ParquetWriter
 
 from ..rig import POSITION, Detections
 from .output import new_file
-from .table import tables
+from .table import append_csv, arrow_tables, tables, write_csv
 
 NAPARI_COLUMNS = {"particle": "track_id", "frame": "t", "z_um": "z", "y_um": "y", "x_um": "x"}
 VTK_TYPES = {"f4": "float", "f8": "double", "i4": "int", "i8": "vtktypeint64"}
 
 
 def for_trackpy(found: pd.DataFrame) -> pd.DataFrame:
-    """The table under trackpy's names. Positions stay in µm, so give trackpy `mpp=1`."""
+    """Return the table under trackpy's names. Positions stay in µm, so give trackpy `mpp=1`."""
     return found.rename(columns=dict(zip(POSITION, "xyz", strict=True)))
 
 
 def for_napari(found: pd.DataFrame) -> pd.DataFrame:
-    """The table as `viewer.add_tracks` takes it: by track and then by frame, in µm."""
+    """Return the table as `viewer.add_tracks` takes it: by track and then by frame, in µm."""
     return found.loc[:, list(NAPARI_COLUMNS)].rename(columns=NAPARI_COLUMNS).sort_values(["track_id", "t"])
 
 
 def write_parquet(path: Path, detections: Iterable[Detections]) -> None:
-    import pyarrow as pa  # slow to import, and the recorder has no use for it
-    from pyarrow.parquet import ParquetWriter
-
-    parts = (pa.Table.from_pandas(part, preserve_index=False) for part in tables(detections))
+    """Write the table to a new Parquet file, a part at a time."""
+    parts = arrow_tables(detections)
     first = next(parts)
-    with new_file(path) as draft, ParquetWriter(draft, first.schema) as writer:
-        writer.write_table(first)
-        for part in parts:
+    with new_file(path) as temporary, ParquetWriter(temporary, first.schema) as writer:
+        for part in chain([first], parts):
             writer.write_table(part)
 
 
 def write_trackpy(path: Path, detections: Iterable[Detections]) -> None:
-    with new_file(path) as draft, draft.open("w", newline="") as file:
-        for number, part in enumerate(tables(detections)):
-            for_trackpy(part).to_csv(file, header=number == 0, index=False)
+    """Write a new CSV file with trackpy's names. Positions stay in µm, so give trackpy `mpp=1`."""
+    write_csv(path, detections, renamed=dict(zip(POSITION, "xyz", strict=True)))
 
 
 def write_napari(path: Path, detections: Iterable[Detections]) -> None:
-    tracks = for_napari(pd.concat(part.loc[:, list(NAPARI_COLUMNS)] for part in tables(detections)))
-    with new_file(path) as draft:
-        tracks.to_csv(draft, index=False)
+    """Write a new CSV file as napari's `add_tracks` takes it: by track and then by frame, in µm."""
+    tracks = pa.concat_tables(part.select(list(NAPARI_COLUMNS)) for part in arrow_tables(detections))
+    with new_file(path) as temporary, temporary.open("wb") as file:
+        file.write(",".join(NAPARI_COLUMNS.values()).encode() + b"\n")
+        append_csv(file, tracks.sort_by([("particle", "ascending"), ("frame", "ascending")]))
 
 
 def write_vtk_tracks(path: Path, detections: Iterable[Detections]) -> None:
-    """One line for each track, or a vertex if it has a single point. Every column is an array on the points."""
+    """Write a line for each track, or a vertex if it has a single point. Every column is an array on the points."""
     found = pd.concat(tables(detections), ignore_index=True)
     order = np.argsort(found["particle"].to_numpy(), kind="stable")
     lengths = np.unique(found["particle"].to_numpy(), return_counts=True)[1]
-    with new_file(path) as draft, draft.open("wb") as file:
+    with new_file(path) as temporary, temporary.open("wb") as file:
         _section(file, _header("POLYDATA") + f"POINTS {len(found)} float", found[list(POSITION)].to_numpy("f4"))
         for kind, chosen in (("VERTICES", lengths == 1), ("LINES", lengths > 1)):
             counts, points = lengths[chosen], order[np.repeat(chosen, lengths)]
@@ -65,8 +66,8 @@ def write_vtk_tracks(path: Path, detections: Iterable[Detections]) -> None:
 
 
 def write_vtk_grid(path: Path, field: pd.DataFrame, cells: tuple[int, int, int]) -> None:
-    """A table with one row for each point of a grid, x changing fastest."""
-    with new_file(path) as draft, draft.open("wb") as file:
+    """Write a table that has one row for each point of a grid, x changing fastest."""
+    with new_file(path) as temporary, temporary.open("wb") as file:
         file.write((_header("RECTILINEAR_GRID") + "DIMENSIONS {} {} {}\n".format(*cells)).encode())
         for axis, name, count in zip("XYZ", POSITION, cells, strict=True):
             _section(file, f"{axis}_COORDINATES {count} double", np.unique(field[name].to_numpy("f8")))

@@ -19,7 +19,7 @@ SAMPLE_CHARACTERS = 2**16
 
 
 def read_table(path: Path) -> Iterator[Detections]:
-    """Each frame that has a row. Columns other than `frame`, `particle` and the position may be missing."""
+    """Yield each frame that has a row. Columns other than `frame`, `particle` and the position may be missing."""
     last, last_s = None, np.nan
     pieces = (piece for part in read_parts(path) for piece in _pieces(part))
     for frame, same in groupby(pieces, lambda piece: piece[0]):
@@ -40,7 +40,7 @@ def read_table(path: Path) -> Iterator[Detections]:
 
 
 def read_parts(path: Path, needed: tuple[str, ...] = NEEDED) -> Iterator[pd.DataFrame]:
-    """The rows, a batch at a time, with the columns' names made plain and their numbers checked."""
+    """Yield the rows, a batch at a time, with the columns' names made plain and their numbers checked."""
     try:
         for part in _parts(path):
             part = part.rename(columns=lambda name: str(name).strip().lower())
@@ -63,12 +63,21 @@ def _parts(path: Path) -> Iterator[pd.DataFrame]:
             yield from (batch.to_pandas() for batch in file.iter_batches(BATCH_ROWS))
     else:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            header, _, rows = file.read(SAMPLE_CHARACTERS).lstrip().partition("\n")
-            separator = max(",;\t", key=header.count)
-            decimal = "," if separator != "," and re.search(r"\d,\d", rows) else "."  # as most of Europe saves it
+            lines = file.read(SAMPLE_CHARACTERS).split("\n")
+            # A spreadsheet may put a title, or Excel's `sep=;`, above the names.
+            first = next((at for at, line in enumerate(lines) if re.search(r"\bx_um\b", line, re.IGNORECASE)), 0)
+            separator = max(",;\t", key=lines[first].count)
+            has_commas = separator != "," and any(re.search(r"\d,\d", line) for line in lines[first + 1 :])
             file.seek(0)
+            for _ in range(first):
+                file.readline()
             parts = pd.read_csv(
-                file, sep=separator, decimal=decimal, skipinitialspace=True, chunksize=BATCH_ROWS, low_memory=False
+                file,
+                sep=separator,
+                decimal="," if has_commas else ".",  # as most of Europe saves it
+                skipinitialspace=True,
+                chunksize=BATCH_ROWS,
+                low_memory=False,
             )
             yield from (part.dropna(how="all") for part in parts)
 

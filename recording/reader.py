@@ -11,7 +11,7 @@ import numpy as np
 
 from ..rig import Detections, Event, Gap, HoloflowError, Setup, StampedFrame
 from .part import Part
-from .schema import later_parts
+from .series import find_series
 
 T = TypeVar("T")
 OPEN_FILES = 4  # a day's run has more files than a process may open
@@ -33,8 +33,8 @@ class Account:
 
     def __str__(self) -> str:
         reasons = ", ".join(f"{count} {reason}" for reason, count in self.lost.items())
-        lost = f"{sum(self.lost.values())} lost" + f" ({reasons})" * bool(reasons)
-        rest = f" + {self.unexplained} in files that are missing" * bool(self.unexplained)
+        lost = f"{sum(self.lost.values())} lost ({reasons})" if reasons else "0 lost"
+        rest = f" + {self.unexplained} in files that are missing" if self.unexplained else ""
         return f"{self.captured} captured = {self.stored} stored + {self.left_out} left out + {lost}{rest}"
 
 
@@ -57,44 +57,50 @@ class LazyRecords(Sequence[T]):
         return (self[position] for position in range(len(self)))
 
     def in_force(self, frame: int) -> int:
-        """The position of the last record at or before this frame, or else of the first."""
+        """Return the position of the last record at or before this frame, or else of the first."""
         return max(bisect_right(self.numbers, frame) - 1, 0)
 
     def span(self, first: float, last: float) -> Iterator[T]:
-        """The records of the frames from `first` to `last`."""
+        """Yield the records of the frames from `first` to `last`."""
         return (self[each] for each in range(bisect_left(self.numbers, first), bisect_right(self.numbers, last)))
 
 
 class Recording:
-    """Its ledgers hold what the files held when they were opened. A later file than the first opens alone."""
+    """A run's files, read as one. A later file than the first opens alone.
 
-    def __init__(self, path: str | Path) -> None:
+    `frames`, `left_out`, `detections`, `setups`, `gaps` and `events` are lazy sequences of what the files held when
+    they were opened. `notes` says if the run has more files than these.
+    """
+
+    def __init__(self, path: str | Path, partial: bool = False) -> None:
+        """A run with a damaged file, or one missing from its middle, is refused unless `partial` is set."""
         if not (path := Path(path)).is_file():
             raise HoloflowError(f"There is no recording {path}")
-        self.parts = [first := Part(path)]
-        if first.number == 1:  # a file of no size is one whose name was claimed a moment before a kill
-            later = (Part(each) for each in later_parts(path) if each.stat().st_size)
-            self.parts += [part for part in later if part.run == first.run]
+        series = find_series(path)
+        if series.faults and not partial:
+            raise HoloflowError(f"{series.faults[0]}. To use the other files, copy them with holoflow recover.")
+        self.parts, self.faults, self.notes, first = series.parts, series.faults, series.notes, series.parts[0]
         self._open: deque[Part] = deque()
         self.rig, self.metadata, self.shape = first.rig, first.metadata, first.shape  # the rig has no estimates
         self.software = str(first.attributes["software"])
-        self.frames: LazyRecords[StampedFrame] = self._ledger("frames", lambda entries: entries["pixels_count"] > 0)
-        self.left_out: LazyRecords[StampedFrame] = self._ledger("frames", lambda entries: entries["pixels_count"] == 0)
-        self.detections: LazyRecords[Detections] = self._ledger("particles")
-        self.setups: LazyRecords[Setup] = self._ledger("setups")
-        self.gaps: LazyRecords[Gap] = self._ledger("gaps")
-        self.events: LazyRecords[Event] = self._ledger("events")
+        self.frames: LazyRecords[StampedFrame] = self._group("frames", lambda entries: entries["pixels_count"] > 0)
+        self.left_out: LazyRecords[StampedFrame] = self._group("frames", lambda entries: entries["pixels_count"] == 0)
+        self.detections: LazyRecords[Detections] = self._group("particles")
+        self.setups: LazyRecords[Setup] = self._group("setups")
+        self.gaps: LazyRecords[Gap] = self._group("gaps")
+        self.events: LazyRecords[Event] = self._group("events")
 
     def stamps(self, name: str) -> np.ndarray:
-        """One field of the frames' index, such as `utc_s` or `lines`, for the stored and left-out frames alike."""
+        """Return one field of the frames' index, such as `utc_s` or `lines`, for stored and left-out frames alike."""
         return np.concatenate([part.entries["frames"][name] for part in self.parts])
 
     def given_background(self, epoch: int = 0) -> np.ndarray | None:
-        """The background that frames of this epoch were given. An estimated one is estimated afresh from the frames."""
+        """Return the (rows, columns) background that this epoch was given, or None if it had to be estimated."""
         setups = (setup for setup in self.setups if (setup.epoch, setup.background_kind) == (epoch, "given"))
         return next((setup.background for setup in setups), None)
 
     def account(self) -> Account:
+        """Count the frames that were captured, stored, left out and lost."""
         gaps, counts = list(self.gaps), Counter[str]()
         for gap in gaps:
             counts[gap.reason] += gap.count
@@ -112,7 +118,7 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ledger(self, name: str, wanted: Callable[[np.ndarray], Any] = lambda _: True) -> LazyRecords[Any]:
+    def _group(self, name: str, wanted: Callable[[np.ndarray], Any] = lambda _: True) -> LazyRecords[Any]:
         pieces = []
         for at, part in enumerate(self.parts):
             entries = part.entries[name]

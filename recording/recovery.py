@@ -13,17 +13,18 @@ from .schema import Logged
 
 
 def recover(run: Recording, path: Path) -> None:
-    """A frame that fails its checksum becomes a gap, and any other record that cannot be read an event."""
+    """Copy all that can be read. A damaged frame or file becomes a gap, and any other damaged record an event."""
 
-    def readable(ledger: LazyRecords[Any]) -> Iterator[tuple[int, Logged]]:
-        for position, number in enumerate(map(int, ledger.numbers)):
+    def readable(group: LazyRecords[Any]) -> Iterator[tuple[int, Logged]]:
+        for position, number in enumerate(map(int, group.numbers)):
             try:
-                yield number, ledger[position]
+                yield number, group[position]
             except HoloflowError as error:
-                yield number, Gap(number, 1, "damaged") if ledger is run.frames else Event(number, "damage", str(error))
+                yield number, Gap(number, 1, "damaged") if group is run.frames else Event(number, "damage", str(error))
 
-    ledgers = run.events, run.gaps, run.setups, run.left_out, run.frames, run.detections
+    groups = run.events, run.gaps, run.setups, run.left_out, run.frames, run.detections
     origin = Event(0, "recovery", f"Recovered from {run.parts[0].path.name}, written by {run.software}")
-    merged = heapq.merge([(0, origin)], *map(readable, ledgers), key=lambda pair: pair[0])
-    with new_file(path) as draft:
-        write_recording(draft, run.rig, (record for _, record in merged), run.metadata)
+    faults = [(0, Event(0, "damage", fault)) for fault in run.faults]
+    merged = heapq.merge([(0, origin), *faults], *map(readable, groups), key=lambda pair: pair[0])
+    with new_file(path) as temporary:
+        write_recording(temporary, run.rig, (record for _, record in merged), run.metadata, "damaged")

@@ -1,6 +1,6 @@
 """The layout of a recording, which docs/formats.md describes, and each record's form in it.
 
-A file is a set of ledgers. A ledger is a group of datasets that only grow: arrays that hold the bulk, and an
+A file has one HDF5 group for each kind of record. Its datasets only grow: arrays that hold the bulk, and an
 `index` with one entry per record, which says where in each array that record's rows are.
 """
 
@@ -18,11 +18,13 @@ from pydantic_core import to_json
 from ..rig import FIGURES, PARTICLE, Detections, Event, Gap, Rig, Setup, StampedFrame, particles_from
 
 FORMAT = "holoflow"
-VERSION = 2  # raised only when an older reader would misread; new groups, fields and attributes leave it alone
+VERSION = 3  # raised only when an older reader would misread; new groups, fields and attributes leave it alone
+OLDEST_VERSION = 2  # its particles lack the columns after `diameter_um`, which is the width of their focus
 SUFFIXES = (".h5", ".hdf5")
+CONTINUED = "continued"  # a dataset that gains one element once the run has a next file
 
 Logged = StampedFrame | Gap | Event | Setup | Detections
-LEDGER_OF = {Event: "events", Gap: "gaps", Setup: "setups", StampedFrame: "frames", Detections: "particles"}
+GROUP_OF = {Event: "events", Gap: "gaps", Setup: "setups", StampedFrame: "frames", Detections: "particles"}
 
 TEXT = np.dtype("u1")  # strings of varying length are unsafe under SWMR, so text is stored as plain bytes
 ARRAYS: dict[str, dict[str, Any]] = {
@@ -41,25 +43,27 @@ FIELDS = {
 }
 
 
-def entry_type(ledger: str) -> np.dtype:
-    spans = [(f"{array}_{part}", "<i8") for array in ARRAYS[ledger] for part in ("start", "count")]
+def entry_type(group: str) -> np.dtype:
+    """Return the type of the entries in a group's index."""
+    spans = [(f"{array}_{part}", "<i8") for array in ARRAYS[group] for part in ("start", "count")]
     # An entry that a crash left unwritten reads as zeros, which `valid` tells from a real one.
-    return np.dtype([("frame", "<i8"), *FIELDS[ledger], *spans, ("repeat", "u1"), ("valid", "u1")])
+    return np.dtype([("frame", "<i8"), *FIELDS[group], *spans, ("repeat", "u1"), ("valid", "u1")])
 
 
 def part_path(first: Path, part: int) -> Path:
+    """Return the path of a run's file number `part`, counted from 1."""
     return first if part == 1 else first.with_stem(f"{first.stem}-{part:04}")
 
 
 def later_parts(first: Path) -> list[Path]:
-    """The files whose names follow on from `first`, in order."""
+    """List the files whose names follow on from `first`, in order."""
     pattern = re.compile(rf"{re.escape(first.stem)}-(\d{{4,}}){re.escape(first.suffix)}")
     found = [(int(match[1]), path) for path in first.parent.iterdir() if (match := pattern.fullmatch(path.name))]
     return [path for _, path in sorted(found)]
 
 
 def pack(record: Logged) -> tuple[tuple[float, ...], list[np.ndarray]]:
-    """`frame` and the `FIELDS` of the record's entry, and its rows in each of the `ARRAYS`."""
+    """Return `frame` and the `FIELDS` of the record's entry, and its rows in each of the `ARRAYS`."""
     match record:
         case StampedFrame(number, time_s, pixels, utc_s, lines, epoch):
             pictures = np.ascontiguousarray(pixels).reshape(-1, *pixels.shape[-2:])
@@ -77,9 +81,10 @@ def pack(record: Logged) -> tuple[tuple[float, ...], list[np.ndarray]]:
             return (record.frame, record.utc_s), [_details(record, "frame", "utc_s")]
 
 
-def unpack(ledger: str, entry: np.void, rows: Callable[[str], np.ndarray]) -> Logged:
+def unpack(group: str, entry: np.void, rows: Callable[[str], np.ndarray]) -> Logged:
+    """Rebuild a record from its index entry. `rows` reads its rows in the array of a given name."""
     frame = int(entry["frame"])
-    match ledger:
+    match group:
         case "frames":
             if _checksum(pictures := rows("pixels")) != entry["crc32"]:
                 raise OSError(f"frame {frame} is damaged")

@@ -14,6 +14,8 @@ ENTRY_BYTES = 200  # about what a frame's index entries take
 
 
 class Storage(BaseModel, frozen=True, extra="forbid"):
+    """What the user wants stored, and the limits on the disk and on memory."""
+
     every: int = 1  # keep the pixels of the frames whose numbers are multiples of this; 0 keeps none
     standby: bool = False  # wait to be told to record
     buffer_s: float = 0  # how much a recording reaches back before it was started
@@ -24,6 +26,8 @@ class Storage(BaseModel, frozen=True, extra="forbid"):
 
 
 class StoragePolicy:
+    """Decides which of a run's records reach the log, and buffers recent ones while it is not recording."""
+
     def __init__(self, log: Log, storage: Storage) -> None:
         self._log, self._storage = log, storage
         self._next = 0  # the number of the frame to come
@@ -40,11 +44,13 @@ class StoragePolicy:
 
     @property
     def stored(self) -> Stored:
+        """What has been stored so far, and how many more frames the disk will take."""
         frame_bytes = ENTRY_BYTES + self._particle_bytes + self._pixel_bytes / (self._storage.every or math.inf)
         room_frames = int(self._log.room_bytes / frame_bytes) if self._seen else 0
         return Stored(self._stored, self._seen - self._stored, self._is_recording, self._log.file, room_frames)
 
     def take(self, record: Record) -> None:
+        """Store, buffer or obey the next record of the run."""
         match record:
             case StampedFrame():
                 self._seen, self._next, self._pixel_bytes = self._seen + 1, record.number + 1, record.pixels.nbytes
@@ -68,6 +74,7 @@ class StoragePolicy:
             self._keep(self._ahead.popleft())
 
     def finish(self) -> None:
+        """Account for the buffered frames, which will now never be stored."""
         self._expire(before_s=math.inf)
         self._log_passed()
 

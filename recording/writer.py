@@ -15,29 +15,29 @@ from h5py import h5f, h5i, h5p, h5s  # pyright: ignore[reportAttributeAccessIssu
 
 from ..rig import HoloflowError
 from .output import new_file
-from .schema import ARRAYS, LEDGER_OF, Logged, entry_type, pack
+from .schema import ARRAYS, CONTINUED, GROUP_OF, Logged, entry_type, pack
 
 CHUNK_BYTES = 2**14
 SYNC_PERIOD_S = 1
 
 
 class Writer:
-    """A file for frames of the type and size of `pixels`."""
+    """One open file of a recording, for frames of the type and size of `pixels`."""
 
     def __init__(self, path: Path, attributes: Mapping[str, Any], pixels: np.ndarray) -> None:
         self.path, self.pixel_type, self.shape = path, pixels.dtype, pixels.shape[-2:]
         self.bytes = 0
         self._failure: Exception | None = None
         # Under SWMR datasets may grow and nothing else may change, so the file gets its name only once it has them all.
-        with new_file(path) as draft:
-            self._lay_out(draft, attributes)
+        with new_file(path) as temporary:
+            self._lay_out(temporary, attributes)
         access = h5p.create(h5p.FILE_ACCESS)
         access.set_libver_bounds(h5f.LIBVER_V110, h5f.LIBVER_V110)
         access.set_file_locking(False, True)  # or a reader that came a moment ago would lock the writer out
         self._file: Any = h5py.File(h5f.open(os.fsencode(path), h5f.ACC_RDWR | h5f.ACC_SWMR_WRITE, access))
-        self._ledgers = {
-            ledger: [_Growing(self._file[ledger][name]) for name in ("index", *arrays)]
-            for ledger, arrays in ARRAYS.items()
+        self._groups = {
+            group: [_Growing(self._file[group][name]) for name in ("index", *arrays)]
+            for group, arrays in ARRAYS.items()
         }
         self._closing = threading.Event()
         self._syncer = threading.Thread(target=self._sync, args=[os.open(path, os.O_RDWR)], daemon=True)
@@ -46,17 +46,18 @@ class Writer:
     def _lay_out(self, path: Path, attributes: Mapping[str, Any]) -> None:
         with h5py.File(path, "x", libver=("v110", "v110")) as file:  # the oldest format that has SWMR
             file.attrs.update(attributes)
-            for ledger, arrays in ARRAYS.items():
-                for array, dtype in {"index": entry_type(ledger), **arrays}.items():
+            file.create_dataset(CONTINUED, (0,), "u1", maxshape=(None,), chunks=(1,))
+            for group, arrays in ARRAYS.items():
+                for array, dtype in {"index": entry_type(group), **arrays}.items():
                     dtype, row = (self.pixel_type, self.shape) if dtype is None else (dtype, ())
                     rows = max(1, CHUNK_BYTES // (dtype.itemsize * math.prod(row)))
                     file.create_dataset(
-                        f"{ledger}/{array}", (0, *row), dtype, maxshape=(None, *row), chunks=(rows, *row)
+                        f"{group}/{array}", (0, *row), dtype, maxshape=(None, *row), chunks=(rows, *row)
                     )
 
     def write(self, record: Logged, repeat: bool = False) -> None:
-        """The rows reach the file before the entry that points at them."""
-        index, *arrays = self._ledgers[LEDGER_OF[type(record)]]
+        """Append a record. Its rows reach the file before the entry that points at them."""
+        index, *arrays = self._groups[GROUP_OF[type(record)]]
         fields, rows = pack(record)
         try:
             if not self._failure:
@@ -67,9 +68,12 @@ class Writer:
         self._raise_failure()
         self.bytes += index.dtype.itemsize + sum(each.nbytes for each in rows)
 
-    def close(self) -> None:
+    def close(self, is_continued: bool = False) -> None:
+        """Close the file, with a mark if the run has a next one, so that its loss can be noticed."""
+        if is_continued and not self._failure:
+            _Growing(self._file[CONTINUED]).extend(np.ones(1, "u1"))
         if self._failure:  # closing would crash the process, so the file stays as a kill leaves it
-            for each in (self._file.id, *(array.id for array in chain(*self._ledgers.values()))):
+            for each in (self._file.id, *(array.id for array in chain(*self._groups.values()))):
                 h5i.inc_ref(each)
         else:
             self._file.close()

@@ -154,7 +154,7 @@ def _recorded(recording: Recording) -> Stack:
         except HoloflowError as error:
             raise Unreadable(str(error)) from None
 
-    return Stack(recording.frames.numbers, read)  # pyright: ignore[reportArgumentType]
+    return Stack(recording.frames.numbers, read, notes=tuple(recording.notes))  # pyright: ignore[reportArgumentType]
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,4 @@
+import gzip
 import math
 import os
 import shutil
@@ -5,13 +6,14 @@ import subprocess
 import sys
 import threading
 from collections import namedtuple
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from numpy.lib.recfunctions import drop_fields
 
-from holoflow.recording import Account, Log, Recording, recover, require_new, write_recording
+from holoflow.recording import Account, Log, Recording, recover, require_new, table, write_recording
 from holoflow.rig import FIGURES, Detections, Event, Frame, Gap, HoloflowError, Setup, StampedFrame
 from tests.support.write_boundaries import check_boundaries
 
@@ -73,7 +75,7 @@ def test_a_run_rolls_on_and_its_files_open_as_one_or_alone(tmp_path, small_rig):
             assert (len(each.setups), [event.values for event in each.events]) == (1, [{"gain_db": 2}])
             assert each.metadata == {"cell": "=1+1"}
     (tmp_path / "run-0003.h5").unlink()
-    with Recording(tmp_path / "run.h5") as run:
+    with Recording(tmp_path / "run.h5", partial=True) as run:
         assert run.account().unexplained == len(third.frames)
     (tmp_path / "run.h5").unlink()
     with pytest.raises(HoloflowError, match=r"run-0002\.h5 exists"):
@@ -172,7 +174,7 @@ def test_half_a_copy_of_an_unclosed_file_is_refused(tmp_path, small_rig):
         Recording(tmp_path / "half.h5")
 
 
-def test_an_unwritten_entry_ends_the_ledger(tmp_path, small_rig):
+def test_an_unwritten_entry_ends_the_index(tmp_path, small_rig):
     write_recording(tmp_path / "run.h5", small_rig, [frame(5)])
     with h5py.File(tmp_path / "run.h5", "r+") as file:
         file["frames/index"].resize((2,))
@@ -207,3 +209,65 @@ def test_other_files_are_refused_by_cause(tmp_path, small_rig):
     for name, cause in (causes | {"absent": "no recording"}).items():
         with pytest.raises(HoloflowError, match=cause):
             Recording(tmp_path / f"{name}.h5")
+
+
+def test_a_recording_of_version_2_opens_whole(tmp_path):
+    """Release 0.2.0 wrote it. In frame n, column number i of the two particles holds i + n and i + n + 20."""
+    packed = Path(__file__).with_name("written_by_0.2.0.h5.gz").read_bytes()
+    (tmp_path / "old.h5").write_bytes(gzip.decompress(packed))
+    with Recording(tmp_path / "old.h5") as run:
+        assert run.parts[0].attributes["version"] == 2
+        recover(run, tmp_path / "new.h5")
+    for name in ("old.h5", "new.h5"):
+        with Recording(tmp_path / name) as run:
+            assert (run.account(), run.notes, run.metadata) == (Account(4, 3, 0, {"missed": 1}), [], {"cell": "A"})
+            assert [each.pixels.max() for each in run.frames] == [0, 1, 3]
+            assert (run.rig.particle.diameter_um, run.setups[0].notes, run.events[-1].text) == (1, ["1 µm"], "pump on")
+            assert (run.given_background() == 1).all()
+            found = table(run.detections)
+            assert run.detections[1].note == "a note"
+        old_columns = found.loc[:, "particle":"diameter_um"].to_numpy()
+        np.testing.assert_array_equal(old_columns, np.arange(13) + np.array([[0], [20], [3], [23]]))
+        assert found.loc[:, "diameter_error_um":"direction_deg"].isna().all(axis=None)
+        assert (found["explained"] == 0.75).all()
+
+
+@pytest.fixture
+def four_files(tmp_path, small_rig):
+    with Log(tmp_path / "run.h5", small_rig) as log:
+        for number in range(8):
+            log.write(StampedFrame.of(frame(number)))
+            if number % 2:
+                log.roll()
+    return sorted(tmp_path.iterdir(), key=lambda path: path.stem)
+
+
+def test_a_renamed_first_file_still_opens_its_whole_run(four_files):
+    with Recording(four_files[0].rename(four_files[0].with_name("beads.h5"))) as run:
+        assert (list(run.frames.numbers), run.notes) == (list(range(8)), [])
+
+
+def test_a_missing_middle_file_is_refused(four_files):
+    four_files[1].unlink()
+    with pytest.raises(HoloflowError, match=r"File 2 of the run is missing, between run.h5 and run-0003.h5.*recover"):
+        Recording(four_files[0])
+
+
+def test_a_missing_end_or_start_is_named(four_files):
+    four_files[3].unlink()
+    with Recording(four_files[0]) as run, Recording(four_files[1]) as second:
+        assert run.notes == ["The run went on after run-0003.h5, but its next file is missing (run-0004.h5)"]
+        assert "is file 2 of its run, and is read alone" in second.notes[0]
+
+
+@pytest.mark.parametrize("cut", [0, 1, 3])
+def test_the_sound_files_of_a_run_are_recovered(four_files, tmp_path, cut):
+    four_files[cut].write_bytes(four_files[cut].read_bytes()[:5000])
+    with pytest.raises(HoloflowError, match=rf"{four_files[cut].name} as a recording.*holoflow recover"):
+        Recording(four_files[0])
+    with Recording(four_files[0], partial=True) as run:
+        recover(run, tmp_path / "copy.h5")
+    with Recording(tmp_path / "copy.h5") as copy:
+        assert [each.pixels.max() for each in copy.frames] == [number for number in range(8) if number // 2 != cut]
+        assert list(copy.gaps) == ([Gap(2, 2, "damaged")] if cut == 1 else [])
+        assert any(four_files[cut].name in event.text for event in copy.events if event.kind == "damage")

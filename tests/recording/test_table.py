@@ -46,3 +46,18 @@ def test_a_file_made_meanwhile_is_kept(tmp_path):
     with pytest.raises(HoloflowError, match="exists"):
         race()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]
+
+
+def test_a_folder_gets_its_name_only_when_it_is_whole(tmp_path):
+    def write(fails):
+        with new_file(tmp_path / "results") as folder:
+            folder.mkdir()
+            (folder / "first.csv").write_text("1")
+            if fails:
+                raise OSError(28, "No space left on device")
+
+    with pytest.raises(HoloflowError, match="No space left"):
+        write(fails=True)
+    assert not list(tmp_path.iterdir())
+    write(fails=False)
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["results", "first.csv"]

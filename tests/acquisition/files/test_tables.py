@@ -22,6 +22,8 @@ def read(path, text):
         PLAIN.replace(",", ";"),
         PLAIN.replace(",", ";").replace(".", ","),
         PLAIN.replace(",", "\t").replace(".", ","),
+        "sep=;\r\n" + PLAIN.replace(",", ";").replace(".", ","),
+        "Run 4, 1 µm beads\n\n" + PLAIN,
         PLAIN.replace(",", ", ").upper(),
         "\ufeff" + PLAIN.replace("\n", "\r\n") + ",,,,,\r\n",
     ],
