@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..acquisition.files.sequence import FrameSequence
+from ..acquisition.files import FrameSequence
 from ..rig import Frame, HoloflowError
 
 Frames = Sequence[Frame]

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from scipy.optimize import minimize
 
-from ..acquisition.files.sequence import average
+from ..acquisition.files import average
 from ..rig import Measured, Rig
 from . import panels
 from .finding import Finding, UndeterminedError

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import median_abs_deviation
 
-from ..acquisition.files.sequence import average
+from ..acquisition.files import average
 from ..optics import Sampling
 from ..pipeline.localiser import Localiser
 from ..rig import POSITION, Frame, HoloflowError, Measured, Rig, vectors

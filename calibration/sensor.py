@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.stats import median_abs_deviation
 
-from ..acquisition.files.sequence import average
+from ..acquisition.files import average
 from ..pipeline.localiser import DARK, pattern_overlap, saturated_share
 from ..rig import HoloflowError, Measured
 from ..rig.calibration import pack

@@ -23,7 +23,7 @@ def bench(
 
     import numpy as np
 
-    from ..acquisition.files.sequence import open_inputs
+    from ..acquisition.files import open_inputs
     from ..acquisition.simulated import SimulatedCamera
     from ..pipeline.bench import WARM_UP_FRAMES, time_localiser, yardstick_s
 

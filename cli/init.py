@@ -20,7 +20,7 @@ magnification = 20            # from the sample to the sensor, with your tube le
 
 [camera]
 pixel_pitch_um = 3.45         # on the sensor, times any binning
-frame_rate_hz = 30            # sets a live camera, and gives times to files; without it, speeds are per frame
+# frame_rate_hz = 30          # sets a live camera, and times the files that have no clock of their own
 # exposure_s = 0.001          # a live camera keeps its own when absent
 # serial = 12345678           # which camera, where several are plugged in
 

@@ -55,7 +55,7 @@ def live(
     if not output and (every > 1 or particles_only or standby or buffer_s or meta):
         raise HoloflowError("The options for recording need a file to record to: add -o run.h5")
     if background:
-        from ..acquisition.files.sequence import mean_frame
+        from ..acquisition.files import mean_frame
 
         mean_frame(background)  # so that bad input is refused before any stage starts
     storage = Storage(
@@ -105,7 +105,7 @@ def replay(
     keys: Keys = None,
 ) -> None:
     """Play frames taken earlier through the live system, skipping none."""
-    from ..acquisition.files.sequence import open_inputs
+    from ..acquisition.files import open_inputs
     from ..acquisition.server.player import positions
     from ..acquisition.server.playlist import Playlist
     from ..pipeline.live import Plan

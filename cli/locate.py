@@ -20,7 +20,7 @@ def locate(
     scheduler: Scheduler = None,
 ) -> None:
     """Find and track the particles in frames taken earlier. If it is stopped, the same command resumes it."""
-    from ..acquisition.files.sequence import open_inputs
+    from ..acquisition.files import open_inputs
     from ..pipeline.batch import open_workers
     from ..pipeline.batch.locating import Job, locate_to_file
     from ..recording import SUFFIXES, require_new

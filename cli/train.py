@@ -27,7 +27,7 @@ def train(
     device: DeviceOption = "auto",
 ) -> None:
     """Train a network on simulated holograms. Run a stopped command again to resume it."""
-    from ..acquisition.files.sequence import open_inputs
+    from ..acquisition.files import open_inputs
     from ..models import weights_of
     from ..training import distributed
     from ..training import train as course

@@ -11,7 +11,7 @@ from .stream_localiser import localise_film
 if TYPE_CHECKING:  # every stage imports this package, and most need neither
     import pandas as pd
 
-    from ..acquisition.files.sequence import FrameSource, RigSource
+    from ..acquisition.files import FrameSource, RigSource
 
 
 class FrameWarning(UserWarning):
@@ -51,7 +51,7 @@ def stream(
     device: str = "auto",
 ) -> Iterator[Detections]:
     """As `locate`, but one frame's detections at a time, in constant memory."""
-    from ..acquisition.files.sequence import open_inputs
+    from ..acquisition.files import open_inputs
 
     notes = Notes()
     with open_inputs(frames, rig, background) as inputs:

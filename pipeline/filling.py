@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..acquisition.files.sequence import FrameSequence
+from ..acquisition.files import FrameSequence
 from ..recording import Recording
 from ..rig import ERROR, POSITION, VELOCITY, Detections, Frame, HoloflowError, Record, vectors
 from .flow import Tracker

@@ -13,7 +13,7 @@ from .measures import next_track
 from .warm_start import WarmStart
 
 if TYPE_CHECKING:
-    from ..acquisition.files.sequence import Inputs
+    from ..acquisition.files import Inputs
 
 
 @dataclass(frozen=True)

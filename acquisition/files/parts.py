@@ -3,55 +3,50 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import ExitStack
-from itertools import pairwise
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 
-from ...rig import HoloflowError
+from .clock import RATES_AGREE
 from .formats import open_stack
-from .names import endings, letters
-from .stack import Stack
+from .stack import Stack, check_length
 
 File = tuple[Path, str]  # with the choice of what to read in it
 
 
 class Parts:
-    """Only one is open at a time."""
+    """Stacks that are joined end to end, as `stack`. Only one is open at a time."""
 
     def __init__(self, files: Sequence[File], opened: ExitStack) -> None:
         self._held = opened.enter_context(ExitStack())
         self._current: dict[File, Stack] = {}
         self._files: list[File] = []
-        self._starts: list[int] = []
-        numbers: list[int] = []
-        stamps, intervals, covered = [], set(), set[Path]()
+        parts: list[Stack] = []  # only what is known of them; they are closed
+        covered = set[Path]()  # any file of an OME set opens all of it
         for file in files:
-            if file[0].resolve() in covered:
-                continue
-            part, first = self._open(file), numbers[-1] + 1 if numbers else 0
-            self._files.append(file)
-            self._starts.append(len(numbers))
-            numbers += [first + number for number in part.numbers]
-            stamps.append(np.full(len(part), np.nan) if part.times_s is None else part.times_s)
-            intervals.add(part.interval_s)
-            covered |= part.files
-        interval_s = intervals.pop() if len(intervals) == 1 else 0
-        self.stack = Stack(numbers, self._read, self._name, np.concatenate(stamps), interval_s)
+            if file[0].resolve() not in covered:
+                self._files.append(file)
+                parts.append(part := self._open(file))
+                covered |= {path.resolve() for path in part.files} if len(part.files) > 1 else set()
+        self._starts = [0, *accumulate(map(len, parts))]
+        check_length(self._starts[-1])
+        firsts = accumulate((part.numbers[-1] + 1 if len(part) else 0 for part in parts), initial=0)
+        intervals_s = [part.interval_s for part in parts]
+        self.stack = Stack(
+            [first + number for first, part in zip(firsts, parts, strict=False) for number in part.numbers],
+            self._read,
+            self._name,
+            _joined_stamps(parts),
+            intervals_s[0] if np.allclose(intervals_s, intervals_s[0], rtol=RATES_AGREE, atol=0) else 0,
+            frozenset().union(*(part.files for part in parts)),
+            tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+            all(part.is_video for part in parts),
+        )
 
     @property
     def paths(self) -> list[Path]:
         return [path for path, _ in self._files]
-
-    def require_one_series(self) -> None:
-        """Frames would be numbered and tracked straight across a change of sample, or a part that is missing."""
-        for before, after in pairwise(self.paths):
-            if letters(before.stem) != letters(after.stem):
-                raise HoloflowError(f"{before} and {after.name} are not named as parts of one recording: give one")
-        steps = np.diff(endings([path.stem for path in self.paths]))
-        if len(steps) and steps.min() == 1 < steps.max():
-            before, after = self.paths[steps.argmax() :][:2]
-            raise HoloflowError(f"A part of the recording is missing between {before} and {after.name}")
 
     def _open(self, file: File) -> Stack:
         if file not in self._current:
@@ -71,3 +66,15 @@ class Parts:
     def _name(self, position: int) -> str:
         part, within = self._locate(position)
         return part.name(within)
+
+
+def _joined_stamps(parts: Sequence[Stack]) -> np.ndarray | None:
+    """Join the parts' stamps, if all have them. A part whose clock starts over follows the last by one frame."""
+    joined: list[np.ndarray] = []
+    for part in parts:
+        if (stamps_s := part.times_s) is None:
+            return None
+        if joined and len(last_s := joined[-1]) > 1 and stamps_s[0] <= last_s[-1]:
+            stamps_s = stamps_s - stamps_s[0] + last_s[-1] + np.median(np.diff(last_s))
+        joined.append(stamps_s)
+    return np.concatenate(joined)

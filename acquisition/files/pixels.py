@@ -10,7 +10,7 @@ CONTRAST_MEAN = 0.1  # of the contrast's own spread
 
 
 def grey(picture: np.ndarray, name: str) -> np.ndarray:
-    """A copy of the picture with one value per pixel, in its own number type where possible."""
+    """Return a copy of the picture with one value per pixel, in its own number type where possible."""
     pixels = np.asarray(picture)
     if pixels.dtype.kind not in "uif" or not pixels.size:
         raise HoloflowError(f"Cannot use {name}: it holds {pixels.size} values of type {pixels.dtype}, not intensities")
@@ -28,7 +28,20 @@ def grey(picture: np.ndarray, name: str) -> np.ndarray:
 
 
 def is_contrast(pixels: np.ndarray) -> bool:
-    """Whether this is a frame over its background, less 1: about 0 on average, and never below -1."""
+    """Tell whether this is a frame over its background, less 1: about 0 on average, and never below -1."""
     return bool(
         pixels.dtype.kind == "f" and -1.01 < pixels.min() < 0 and abs(pixels.mean()) < CONTRAST_MEAN * pixels.std()
     )
+
+
+def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Turn a stored picture as its TIFF or Exif orientation, from 1 to 8, says that it is displayed."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+def orientation_notes(orientation: int) -> tuple[str, ...]:
+    """Say so if `upright` changes the picture, since some programs show it as it is stored."""
+    note = f"The frames are turned or mirrored as their orientation tag ({orientation}) says, and x and y follow that"
+    return (note,) if 2 <= orientation <= 8 else ()

@@ -2,11 +2,12 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,14 @@ import numpy as np
 from ...recording import Recording, is_recording
 from ...rig import Event, Frame, Gap, HoloflowError, Record, Rig, StampedFrame
 from ...rig.records.stream import printable
-from .folder import open_files, open_folder
-from .formats import open_stack, split_choice
+from .clock import choose_times
+from .folder import open_files, open_path, split_choice
 from .pixels import grey, is_contrast
+from .repeats import without_repeats
 from .stack import Stack, Unreadable, array_stack
-from .timing import choose_times
 
 Name = str | os.PathLike[str]
 FrameSource = Name | np.ndarray | Sequence[np.ndarray] | Sequence[Name]
-RigSource = Rig | Name | Mapping[str, Any]
 
 MOST_TRIED = 300  # a film that starts with so many damaged frames is refused; one key frame can take 250 with it
 
@@ -42,17 +42,24 @@ class FrameSequence(Sequence[Frame]):
             rig = rig or self.recording.rig
         rate_hz = rig.camera.frame_rate_hz if rig else None
         self._stack = _recorded(self.recording) if self.recording else _open(source, rate_hz, opened)
-        self.numbers = self._stack.numbers
+        self.numbers, self.files = self._stack.numbers, self._stack.files
+        self._lock = Lock()  # decoders keep their place, and frames are read ahead in another thread
         if not len(self):
             raise HoloflowError(f"{source if isinstance(source, str | os.PathLike) else 'The input'} holds no frames")
-        self._times_s, self._rate_hz, notes = choose_times(self._stack, rate_hz)
-        self._notes = [*self._stack.notes, *notes]
+        self._timing = choose_times(self._stack, rate_hz)
+        self._notes = [*self._stack.notes, *self._timing.notes]
         first = self._first_readable()
         self.shape, self.first_epoch = first.pixels.shape, StampedFrame.of(first).epoch
         self.has_times = first.time_s is not None
         self._is_contrast = not self.recording and is_contrast(first.pixels)
         if self._is_contrast:
             self._notes.append("The frames are about 0 on average, so they are taken as frame / background - 1")
+
+    @property
+    def epochs(self) -> np.ndarray:
+        """The epoch of each frame. It rises where a recording's background was renewed."""
+        run = self.recording
+        return run.stamps("epoch")[run.stamps("pixels_count") > 0] if run else np.zeros(len(self), int)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -71,7 +78,7 @@ class FrameSequence(Sequence[Frame]):
         return replace(frame, pixels=frame.pixels + 1) if self._is_contrast else frame
 
     def records(self, position: int) -> list[Record]:
-        """The frame, led by what else a recording logged since the frame before. The last is followed by the rest."""
+        """Return the frame, led by what a recording logged since the one before. The last is followed by the rest."""
         number = int(self.numbers[position])
         notes = [] if position else [Event(number, "input", printable(note)) for note in self._notes]
         before = self._logged(self.numbers[position - 1] + 1 if position else -math.inf, number)
@@ -79,7 +86,7 @@ class FrameSequence(Sequence[Frame]):
         return [*notes, *before, *self.frame_or_gap(position), *after]
 
     def frame_or_gap(self, position: int) -> list[Record]:
-        """The frame alone. If it is damaged, its gap and the cause."""
+        """Return the frame alone, or its gap and the cause if it is damaged."""
         try:
             return [self[position]]
         except Unreadable as error:
@@ -87,20 +94,21 @@ class FrameSequence(Sequence[Frame]):
             return [Event(number, "input", printable(f"{error}. It counts as lost.")), Gap(number, 1, "damaged")]
 
     def of_epoch(self, epoch: int) -> Sequence[Frame]:
-        """The frames that share one background, to make estimates from."""
+        """Return the frames that share one background, to make estimates from."""
         if not self.recording:
             return _Preview(self, range(len(self)))
-        epochs = self.recording.stamps("epoch")[self.recording.stamps("pixels_count") > 0]
-        return _Preview(self, np.flatnonzero(epochs == epoch).tolist())
+        return _Preview(self, np.flatnonzero(self.epochs == epoch).tolist())
 
     def _read(self, position: int) -> Frame:
-        number, stored = int(self.numbers[position]), self._stack.read(position)
+        with self._lock:
+            number, stored, name = int(self.numbers[position]), self._stack.read(position), self._stack.name(position)
+        stamps_s, rate_hz, origin, _ = self._timing
         if isinstance(stored, Frame):
             frame = stored
         else:
-            frame = Frame(number, None if self._times_s is None else float(self._times_s[position]), stored)
-        time_s = number / self._rate_hz if frame.time_s is None and self._rate_hz else frame.time_s
-        return replace(frame, time_s=time_s, pixels=grey(frame.pixels, self._stack.name(position)))
+            frame = Frame(number, None if stamps_s is None else float(stamps_s[position]), stored)
+        time_s = (number - origin) / rate_hz if frame.time_s is None and rate_hz else frame.time_s
+        return replace(frame, time_s=time_s, pixels=grey(frame.pixels, name))
 
     def _first_readable(self) -> Frame:
         for position in range(min(len(self), MOST_TRIED)):
@@ -109,8 +117,9 @@ class FrameSequence(Sequence[Frame]):
         return self._read(0)  # for its cause
 
     def _logged(self, first: float, last: float) -> list[Event | Gap | StampedFrame]:
-        ledgers = [self.recording.events, self.recording.gaps, self.recording.left_out] if self.recording else []
-        found: list[Event | Gap | StampedFrame] = [record for ledger in ledgers for record in ledger.span(first, last)]
+        groups = [self.recording.events, self.recording.gaps, self.recording.left_out] if self.recording else []
+        with self._lock:
+            found: list[Event | Gap | StampedFrame] = [each for group in groups for each in group.span(first, last)]
         return sorted(found, key=lambda record: record.number if isinstance(record, Frame) else record.frame)
 
 
@@ -135,10 +144,9 @@ class _Preview(Sequence[Frame]):
 
 def _open(source: Any, frame_rate_hz: float | None, opened: ExitStack) -> Stack:
     if isinstance(source, str | os.PathLike):
-        path, choice = split_choice(source)
-        return open_folder(path, choice, frame_rate_hz, opened) if path.is_dir() else open_stack(path, choice, opened)
+        return without_repeats(open_path(*split_choice(source), frame_rate_hz, opened))
     if isinstance(source, list | tuple) and source and all(isinstance(each, str | os.PathLike) for each in source):
-        return open_files([split_choice(each) for each in source], frame_rate_hz, opened)
+        return without_repeats(open_files([split_choice(each) for each in source], frame_rate_hz, opened))
     if isinstance(source, np.ndarray):
         return array_stack(source)
     if hasattr(source, "__len__") and hasattr(source, "__getitem__") and not isinstance(source, Mapping):
@@ -154,65 +162,5 @@ def _recorded(recording: Recording) -> Stack:
         except HoloflowError as error:
             raise Unreadable(str(error)) from None
 
-    return Stack(recording.frames.numbers, read, notes=tuple(recording.notes))  # pyright: ignore[reportArgumentType]
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """All that the localiser needs to work on a film."""
-
-    film: FrameSequence
-    rig: Rig
-    background: np.ndarray | None  # of the first frame
-
-    def background_of(self, epoch: int) -> np.ndarray | None:
-        if self.film.recording and epoch != self.film.first_epoch:
-            return self.film.recording.given_background(epoch)
-        return self.background
-
-    @property
-    def metadata(self) -> dict[str, str]:
-        return self.film.recording.metadata if self.film.recording else {}
-
-
-@contextmanager
-def open_inputs(
-    source: FrameSource, rig: RigSource | None = None, background: FrameSource | None = None
-) -> Iterator[Inputs]:
-    """A recording supplies whichever of the rig and the background is not given."""
-    with ExitStack() as opened:
-        rig = None if rig is None else _as_rig(rig)
-        film = FrameSequence(source, opened, rig)
-        if not (rig := rig or (film.recording and film.recording.rig)):
-            raise HoloflowError("Only a recording carries its own rig: give a rig file (--rig rig.toml)")
-        if background is not None:
-            yield Inputs(film, rig, mean_frame(background))
-        else:
-            yield Inputs(film, rig, film.recording and film.recording.given_background(film.first_epoch))
-
-
-def _as_rig(rig: RigSource) -> Rig:
-    if isinstance(rig, Rig):
-        return rig
-    if isinstance(rig, Mapping):
-        return Rig.from_tables(dict(rig))
-    if isinstance(rig, str | os.PathLike):
-        return Rig.load(Path(rig))
-    raise HoloflowError(f"The rig must be a path, a dict of the rig file's tables or a Rig, not {type(rig).__name__}")
-
-
-def mean_frame(source: FrameSource) -> np.ndarray:
-    """Of the frames that can be read."""
-    with ExitStack() as opened:
-        film = FrameSequence(source, opened)
-        return average(each for at in range(len(film)) for each in film.frame_or_gap(at) if isinstance(each, Frame))
-
-
-def average(frames: Iterable[Frame]) -> np.ndarray:
-    rest = iter(frames)
-    total, count = next(rest).pixels.astype(float), 1
-    for frame in rest:
-        if frame.pixels.shape != total.shape:
-            raise HoloflowError(f"Frame {frame.number} differs in size from the first of its recording")
-        total, count = total + frame.pixels, count + 1
-    return (total / count).astype(np.float32)  # as a recording stores it
+    files = frozenset(part.path for part in recording.parts)
+    return Stack(recording.frames.numbers, read, files=files, notes=tuple(recording.notes))  # pyright: ignore[reportArgumentType]

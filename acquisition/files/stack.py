@@ -12,6 +12,7 @@ from ...rig import HoloflowError
 
 MOST_CHANNELS = 4  # grey or colour, with or without alpha
 MOST_PIXELS = 160_000_000  # the largest sensors that labs buy have 151 million
+MOST_FRAMES = 10**7  # four days at 30 frames a second; each takes memory for its number
 LEAST_SIDE = 12  # no rig can use a narrower frame, so a shorter axis counts something else
 
 
@@ -21,16 +22,29 @@ class Unreadable(HoloflowError):
 
 @dataclass(frozen=True)
 class Stack:
+    """The pictures of one film as they are stored, with what its files say of their times."""
+
     numbers: Sequence[int]  # rising; a gap is a lost frame
     read: Callable[[int], np.ndarray]  # by position
     name: Callable[[int], str] = "frame {}".format
     times_s: np.ndarray | None = None  # each frame's own stamp
     interval_s: float = 0  # as the file states it, if it does
-    files: frozenset[Path] = frozenset()  # of an OME set, any one of which opens them all
+    files: frozenset[Path] = frozenset()  # all that it is read from
     notes: tuple[str, ...] = ()  # what the user should know of how it was read
+    is_video: bool = False  # its interval may be that of playback, and its coding may be lossy
+
+    def __post_init__(self) -> None:
+        if isinstance(self.numbers, range):  # as a header claims them
+            check_length(len(self))
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+
+def check_length(frames: int) -> None:
+    """Refuse a count of frames before memory is taken for their numbers."""
+    if frames > MOST_FRAMES:
+        raise HoloflowError(f"A film of {frames:,} frames is past the limit of {MOST_FRAMES:,}: split it")
 
 
 def check_picture(shape: Sequence[int]) -> None:
@@ -41,7 +55,7 @@ def check_picture(shape: Sequence[int]) -> None:
 
 
 def array_stack(array: Any, frames_last: bool = False) -> Stack:
-    """One picture or several, grey or colour, from anything that is sliced like an array.
+    """Read one picture or several, grey or colour, from anything that is sliced like an array.
 
     The frames lie along the other end's axis if they would otherwise be too narrow to use.
     """

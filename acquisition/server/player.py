@@ -9,7 +9,7 @@ from typing import Any
 from ...rig import Frame, HoloflowError, Record, Rig, StampedFrame, has_picture
 from ...rig.commands import Command, Pause, Play, Seek, Step
 from ...rig.transport.sockets import TICK_S
-from ..files.sequence import FrameSequence, open_inputs
+from ..files import FrameSequence, open_inputs
 from .playlist import Playlist
 
 LONGEST_PAUSE_S = 5  # of the recorded time between two frames, so that a break in a recording is not sat through

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from ...acquisition.files.sequence import Inputs, open_inputs
+from ...acquisition.files import Inputs, open_inputs
 from ...rig import Detections, Frame, HoloflowError, Rig, Setup, has_picture
 from ..stream_localiser import LocaliserInputs, StreamLocaliser, weights_sha256
 from ..warm_start import WarmStart

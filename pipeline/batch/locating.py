@@ -6,8 +6,7 @@ from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 
-from ...acquisition.files.formats import READERS, split_choice
-from ...acquisition.files.sequence import Inputs
+from ...acquisition.files import Inputs, split_choice
 from ...recording import SUFFIXES, new_file, write_csv, write_recording
 from ...rig import Detections, Record
 from .. import filling
@@ -46,17 +45,9 @@ def locate_to_file(
 def _describe(job: Job, inputs: Inputs) -> str:
     """All that decides the particles. The input's files count by size and date: reading them all could take hours."""
     files = hashlib.sha256()
-    for path in _files(job.source, inputs):
+    for path in sorted(inputs.film.files):
         status = path.stat()
         files.update(json.dumps([path.name, status.st_size, status.st_mtime_ns]).encode())
     background = None if inputs.background is None else hashlib.sha256(inputs.background.tobytes()).hexdigest()
     settings = job.model_dump(mode="json", exclude={"source"}) | {"choice": split_choice(job.source)[1]}
     return json.dumps([settings, likeness(inputs), files.hexdigest(), background, weights_sha256(job.rig)])
-
-
-def _files(source: Path, inputs: Inputs) -> list[Path]:
-    if run := inputs.film.recording:
-        return [part.path for part in run.parts]
-    if not (path := split_choice(source)[0]).is_dir():
-        return [path]
-    return sorted(each for each in path.iterdir() if each.suffix.lower() in READERS and not each.name.startswith("."))

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...acquisition.files.sequence import Inputs
+from ...acquisition.files import Inputs
 from ...rig import Detections
 from ..warm_start import WarmStart
 from .chunk import Chunk, FrameResult

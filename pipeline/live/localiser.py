@@ -32,7 +32,7 @@ def serve(lifeline: Lifeline) -> None:
                 yield from records
 
         if plan.replay:
-            from ...acquisition.files.sequence import open_inputs  # a live run starts sooner without the file readers
+            from ...acquisition.files import open_inputs  # a live run starts sooner without the file readers
 
             inputs = opened.enter_context(open_inputs(plan.replay.path, plan.rig, plan.background))
             recording, scene_of = inputs.film.recording, partial(LocaliserInputs.in_film, inputs)
@@ -61,7 +61,7 @@ def _live_scene(run: RunFolder, camera: Client, shot: StampedFrame) -> Localiser
     exposure = {"exposure_s": status.settings.get("exposure_s", rig.camera.exposure_s)}
     rig = rig.model_copy(update={"camera": rig.camera.model_copy(update=exposure)})
     if given and shot.epoch == status.first_epoch:
-        from ...acquisition.files.sequence import mean_frame
+        from ...acquisition.files import mean_frame
 
         return LocaliserInputs(rig, [shot], mean_frame(given))
     means = (each.pixels for each in taken if isinstance(each, StampedFrame) and each.epoch == shot.epoch)

@@ -17,9 +17,7 @@ import torch
 from sklearn.datasets import load_digits
 from torch.nn.functional import adaptive_avg_pool2d
 
-from ...acquisition.files.formats import IMAGES
-from ...acquisition.files.names import natural_order
-from ...acquisition.files.sequence import FrameSequence
+from ...acquisition.files import IMAGES, FrameSequence, natural_order
 from ...rig import HoloflowError
 
 IDX_HEADER = struct.Struct(">4I")  # the kind of file, then pictures, rows and columns

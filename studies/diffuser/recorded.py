@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...acquisition.files.sequence import FrameSequence
+from ...acquisition.files import FrameSequence
 from ...rig import HoloflowError
 from ...training.loop import choose_device
 from ...training.workspace import workspace

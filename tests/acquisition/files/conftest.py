@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 
-from holoflow.acquisition.files.sequence import open_inputs
+from holoflow.acquisition.files import open_inputs
 from holoflow.rig import Camera, Event, Frame, Gap
 
 
@@ -36,10 +36,11 @@ def play(small_rig):
 
 @pytest.fixture(scope="session")
 def save_video():
-    def save(path, pictures, codec="ffv1", pixel_format="gray", ticks=None, **options):
+    def save(path, pictures, codec="ffv1", pixel_format="gray", ticks=None, rate=25, **options):
         with av.open(path, "w") as container:
-            stream = container.add_stream(codec, rate=25, options=options)
-            stream.height, stream.width, stream.pix_fmt = *pictures.shape[1:], pixel_format
+            stream = container.add_stream(codec, rate=rate, options=options)
+            coder = stream.codec_context
+            coder.height, coder.width, coder.pix_fmt = *pictures.shape[1:], pixel_format
             for tick, picture in zip(ticks or range(len(pictures)), pictures, strict=True):
                 frame = av.VideoFrame.from_ndarray(picture, "gray16le" if picture.itemsize > 1 else "gray")
                 frame.pts = tick

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from holoflow.acquisition.files.sequence import open_inputs
+from holoflow.acquisition.files import open_inputs
 from holoflow.recording import write_recording
 from holoflow.rig import Frame, HoloflowError, Setup
 

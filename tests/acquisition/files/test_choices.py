@@ -6,7 +6,7 @@ import pytest
 import scipy.io
 import tifffile
 
-from holoflow.acquisition.files.sequence import open_inputs
+from holoflow.acquisition.files import open_inputs
 from holoflow.rig import HoloflowError
 
 
@@ -109,3 +109,15 @@ def test_a_missing_file_of_an_ome_set_is_lost_frames(tmp_path, ome_set, play):
     ome_set[1].unlink()
     played = play(tmp_path)
     assert (played.numbers, played.lost) == ([0, 1, 4, 5], [2, 3])
+
+
+def test_every_file_of_an_ome_set_counts_as_input(ome_set, small_rig):
+    with open_inputs(ome_set[0], small_rig) as inputs:
+        assert inputs.film.files == set(ome_set)
+
+
+def test_an_absurd_count_of_frames_is_refused_before_it_takes_memory(tmp_path, play):
+    with h5py.File(tmp_path / "huge.h5", "w") as file:
+        file.create_dataset("frames", (2 * 10**9, 32, 32), "u1", chunks=(1, 32, 32))
+    with pytest.raises(HoloflowError, match="2,000,000,000 frames is past the limit"):
+        play(tmp_path / "huge.h5")

@@ -160,7 +160,8 @@ def save(film, save_video):
         if callable(form):
             form(path, film)
         else:
-            save_video(path, film if "16" in form[1] else eight(film), *form, crf="10", qmax="2")
+            quality = {"crf": "10"} if "264" in form[0] else {"qmax": "2"}
+            save_video(path, film if "16" in form[1] else eight(film), *form, **quality)
         return path
 
     return save

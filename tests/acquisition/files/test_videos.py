@@ -2,8 +2,8 @@ import av
 import numpy as np
 import pytest
 
-from holoflow.acquisition.files.sequence import open_inputs
-from holoflow.acquisition.files.video import Video
+from holoflow.acquisition.files import open_inputs
+from holoflow.acquisition.files.formats.video import Video
 
 LEVELS = np.arange(10, 250, 4, dtype=np.uint8)
 RAMP = np.tile(LEVELS[:, None, None], (1, 32, 48))
@@ -49,3 +49,62 @@ def test_damage_costs_only_the_frames_up_to_the_next_key_frame(tmp_path, save_vi
     played = play(path)
     assert 0 < len(played.lost) <= (1 if name == "mjpeg.avi" else 12)
     np.testing.assert_array_equal(played.pixels, np.delete(whole.pixels, played.lost, axis=0))
+
+
+def rings(times):
+    """Return noisy fringes that drift by a third of a pixel in each unit of time. Equal times give equal frames."""
+    y, x = np.mgrid[:48, :64]
+    fringes = [128 + 40 * np.cos(((x - 20 - time / 3) ** 2 + (y - 24) ** 2) / 60) for time in times]
+    noise = [np.random.default_rng(time).normal(0, 2, y.shape) for time in times]
+    return np.add(fringes, noise).astype(np.uint8)
+
+
+@pytest.mark.parametrize("name", ["lossless.avi", "closed.mp4", "closed.mkv"])
+@pytest.mark.parametrize(
+    ("video_hz", "rig_hz", "true_hz", "note"),
+    [
+        (400, None, 400, ""),
+        (500, 30, 500, "the video's rate is used"),
+        (30, None, 30, "may be only a playback rate"),
+        (30, 500, 500, "the rig's rate is used"),
+    ],
+)
+def test_times_hold_when_many_frames_were_dropped(
+    tmp_path, save_video, play, untimed_rig, name, video_hz, rig_hz, true_hz, note
+):
+    ticks = [0, *sorted(np.random.default_rng(0).permutation(range(1, 80))[:57].tolist())]
+    save_video(tmp_path / name, rings(ticks), ticks=ticks, rate=video_hz, **CODINGS[name])
+    played = play(tmp_path / name, untimed_rig.varied(frame_rate_hz=rig_hz))
+    assert played.numbers == ticks
+    assert played.times_s == pytest.approx(np.divide(ticks, true_hz))
+    assert [note in each for each in played.notes] == ([True] if note else [])
+
+
+def test_an_unsteady_clock_gives_its_stamps(tmp_path, save_video, play):
+    ticks = np.cumsum([0, *np.random.default_rng(0).integers(20, 90, 39)]).tolist()
+    save_video(tmp_path / "a.mkv", rings(range(40)), ticks=ticks, rate=1000)
+    assert play(tmp_path / "a.mkv").times_s == pytest.approx(np.divide(ticks, 1000))
+
+
+@pytest.mark.parametrize("name", ["lossless.avi", "closed.mp4", "plain.mp4", "xvid.avi"])
+@pytest.mark.parametrize("video_hz", [40, 24, 60])
+def test_frames_repeated_to_raise_the_rate_count_once(tmp_path, save_video, play, untimed_rig, name, video_hz):
+    times = np.arange(2 * video_hz) * 20 // video_hz
+    save_video(tmp_path / name, rings(times), rate=video_hz, **CODINGS.get(name, H264 | {"crf": "18"}))
+    played = play(tmp_path / name, untimed_rig)
+    assert played.numbers == list(range(40))
+    assert played.times_s == pytest.approx(np.arange(40) / 20, rel=0.01)
+    assert "only repeat the one before" in played.notes[0]
+
+
+def test_repeats_that_stand_for_dropped_frames_are_lost_frames(tmp_path, save_video, play):
+    times = [0, 1, 1, 3, 4, 4, 4, 7, 8, 9, 10, 11, 12, 13, 14, 14, 16, 17]
+    save_video(tmp_path / "a.avi", rings(times))
+    assert play(tmp_path / "a.avi").numbers == sorted(set(times))
+
+
+@pytest.mark.parametrize("crf", ["5", "23", "35"])
+def test_lossy_coding_of_a_still_sample_is_not_taken_for_repeats(tmp_path, save_video, play, crf):
+    still = rings([0]) + np.random.default_rng(0).normal(0, 1, (60, 48, 64))
+    save_video(tmp_path / "a.mp4", still.astype(np.uint8), **H264 | {"crf": crf})
+    assert play(tmp_path / "a.mp4").numbers == list(range(60))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from holoflow.acquisition.files.sequence import open_inputs
+from holoflow.acquisition.files import open_inputs
 from holoflow.pipeline import locate
 from holoflow.pipeline.batch.locating import Job, locate_to_file
 from holoflow.rig import Detections

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import tifffile
 
-from holoflow.acquisition.files.sequence import open_inputs
+from holoflow.acquisition.files import open_inputs
 from holoflow.models import SHIPPED
 from holoflow.pipeline.batch import open_job_folder, open_workers
 from holoflow.pipeline.batch.chunk import Chunk

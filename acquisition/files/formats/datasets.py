@@ -10,12 +10,11 @@ from typing import Any
 
 import h5py
 import numpy as np
-import scipy.io
 
-from ...recording.schema import FORMAT
-from ...rig import HoloflowError
-from .names import frame_numbers, natural_order
-from .stack import LEAST_SIDE, Stack, array_stack
+from ....recording import FORMAT
+from ....rig import HoloflowError
+from ..names import natural_order, number_frames
+from ..stack import LEAST_SIDE, Stack, array_stack
 
 FEWEST_IN_A_SERIES = 3  # two numbered pictures may as well be two cameras'
 MOST_LOADED_VALUES = 2**31  # MATLAB puts no more in one variable of a file before version 7.3
@@ -25,6 +24,7 @@ Arrays = Iterator[tuple[str, Any]]
 
 
 def open_hdf5(path: Path, choice: str, opened: ExitStack) -> Stack:
+    """Open the dataset that `choice` names, or the only one that could hold frames."""
     file = opened.enter_context(h5py.File(path, "r"))
     if str(file.attrs.get("format")) == FORMAT:
         raise HoloflowError("it is a holoflow recording, which is given by itself and by its plain name")
@@ -34,8 +34,11 @@ def open_hdf5(path: Path, choice: str, opened: ExitStack) -> Stack:
 
 
 def open_mat(path: Path, choice: str, opened: ExitStack) -> Stack:
+    """Open the variable that `choice` names, or the only one that could hold frames."""
     if h5py.is_hdf5(path):
         return _choose(_matlab_datasets(opened.enter_context(h5py.File(path, "r"))), choice, from_matlab=True)
+    import scipy.io
+
     with path.open("rb") as file:
         for name, shape, _ in scipy.io.whosmat(file):
             if math.prod(shape) > MOST_LOADED_VALUES:
@@ -87,11 +90,12 @@ def _choose(arrays: Arrays, choice: str, from_matlab: bool) -> Stack:
     else:
         meant = [names for film, names in films.items() if f"{film}/".startswith(f"{wanted.rstrip('/')}/")]
     if len(meant) != 1:
-        listed = ", ".join([*films][:NAMES_SHOWN]) + ", ..." * (len(films) > NAMES_SHOWN)
-        cause = "several datasets could be meant" if meant else f"it holds no pictures{f' at {wanted}' * bool(choice)}"
+        listed = ", ".join([*films][:NAMES_SHOWN]) + (", ..." if len(films) > NAMES_SHOWN else "")
+        absent = f"it holds no pictures at {wanted}" if choice else "it holds no pictures"
+        cause = "several datasets could be meant" if meant else absent
         raise HoloflowError(f"{cause}: end its name in a colon and one of {listed}" if films else cause)
     stacks = [_matlab_stack(pictures[name]) if from_matlab else array_stack(pictures[name]) for name in meant[0]]
-    return stacks[0] if len(stacks) == 1 else Stack(frame_numbers(meant[0]), lambda at: stacks[at].read(0))
+    return stacks[0] if len(stacks) == 1 else Stack(number_frames(meant[0]).numbers, lambda at: stacks[at].read(0))
 
 
 def _could_be_pictures(array: Any) -> bool:

@@ -12,12 +12,14 @@ import av
 import numpy as np
 from av.error import FFmpegError
 
-from .stack import Stack, check_picture
+from ..clock import frame_grid
+from ..stack import Stack, check_picture
 
 PACKET = np.dtype([("offset", "i8"), ("seek", "i8"), ("shown", "f8"), ("is_key", "?"), ("is_cut", "?")])
 
 
 def open_video(path: Path, opened: ExitStack) -> Stack:
+    """Open a video's luminance. Its clock gives a frame interval if it is steady, and stamps if it is not."""
     # FFmpeg would take a relative name with a colon in it for an address, and would follow a playlist to other files.
     try:
         container = opened.enter_context(av.open(path.resolve(), options={"format_whitelist": "avi,mov,matroska"}))
@@ -26,7 +28,11 @@ def open_video(path: Path, opened: ExitStack) -> Stack:
     if not container.streams.video:
         raise ValueError("it holds no video")
     video = Video(container)
-    return Stack(video.numbers, video.read)
+    stream = container.streams.video[0]
+    tick_s, rate_hz = float(stream.time_base or 0), stream.guessed_rate
+    grid = frame_grid(video.ticks, 1, 1 / (float(rate_hz) * tick_s) if rate_hz and tick_s else 0)
+    times_s = None if grid.is_exact or len(video.ticks) == 1 else (video.ticks - video.ticks[0]) * tick_s
+    return Stack(grid.numbers, video.read, times_s=times_s, interval_s=grid.period * tick_s, is_video=True)
 
 
 class Video:
@@ -34,7 +40,7 @@ class Video:
 
     def __init__(self, container: Any) -> None:
         self._container, self._stream = container, container.streams.video[0]
-        check_picture((self._stream.height, self._stream.width))
+        check_picture((self._stream.codec_context.height, self._stream.codec_context.width))
         self._start = 0
         packets = np.fromiter(self._index(), PACKET)
         if not len(packets) or packets["is_cut"][-1] or self._ends_early(packets["shown"]):
@@ -47,7 +53,7 @@ class Video:
         positions = np.argsort(np.argsort(shown, kind="stable")) if is_timed else np.arange(len(packets))
         (keys,) = np.nonzero(packets["is_key"])
         self._keys, self._key_positions = packets[keys], positions[keys].tolist()
-        self.numbers = _numbers(np.sort(shown) if is_timed else packets["seek"])
+        self.ticks = np.sort(shown) if is_timed else packets["seek"]  # when each frame is shown
         # Or damage is painted over. H.264 takes a start from a key frame that earlier ones lean on for damage too.
         if decoder.name != "h264" or (positions[keys] == keys).all():
             decoder.options = {"err_detect": "crccheck+explode"}
@@ -56,6 +62,7 @@ class Video:
         self._damaged_from: dict[int, int] = {}  # by key frame
 
     def read(self, position: int) -> np.ndarray:
+        """Decode one frame. Reading in order is quickest."""
         key = bisect_right(self._key_positions, position) - 1
         if position < self._damaged_from.get(key, math.inf):
             if not (self._key_positions[key] if key >= 0 else 0) <= self._next <= position:
@@ -64,7 +71,8 @@ class Video:
                 at, frame = next(dropwhile(lambda each: each[0] < position, self._frames), (-1, None))
                 if frame and at == position:
                     self._next = position + 1
-                    return frame.to_ndarray(format="gray16le" if frame.format.components[0].bits > 8 else "gray")
+                    pixels = frame.to_ndarray(format="gray16le" if frame.format.components[0].bits > 8 else "gray")
+                    return np.rot90(pixels, round(frame.rotation / 90))  # as it is displayed
             self._next, self._damaged_from[key] = -1, position
         raise ValueError("it is damaged, or is stored as a change to a frame that is")
 
@@ -102,11 +110,3 @@ class Video:
                     return
                 yield position, frame
                 position += 1
-
-
-def _numbers(ticks: np.ndarray) -> list[int] | range:
-    """Where a steady clock skips, the camera dropped frames."""
-    steps = np.diff(ticks)
-    if len(steps) and (step := np.median(steps)) > 0 and np.mean(abs(steps / step - 1) < 0.25) > 0.8:
-        return [0, *np.cumsum(np.rint(steps / step).clip(1, None), dtype=int).tolist()]
-    return range(len(ticks))

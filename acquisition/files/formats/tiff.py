@@ -13,20 +13,29 @@ from xml.etree import ElementTree
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
 
-from ...rig import HoloflowError
-from .stack import Stack, array_stack, check_picture
+from ....rig import HoloflowError
+from ..pixels import orientation_notes, upright
+from ..stack import Stack, array_stack, check_picture
+from .axes import POSITION, Choice
 
 SECONDS = {"h": 3600, "hr": 3600, "min": 60, "s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "µs": 1e-6, "ns": 1e-9}
 JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-SERIES = "P"  # OME keeps each stage position as a series of its own
 
 
 def open_tiff(path: Path, choice: str, opened: ExitStack) -> Stack:
+    """Open a TIFF file, or the OME set that it belongs to. `choice` picks a channel, slice and position."""
     file: Any = opened.enter_context(TiffFile(path))
-    if not (count := len(file.pages)):
+    if not len(file.pages):
         raise ValueError("it is damaged or cut short")
-    first = file.pages.first
+    orientation, stored = int(file.pages.first.tags.valueof("Orientation", 1)), _stored(file, path, choice)
+    return replace(stored, read=lambda at: upright(stored.read(at), orientation), notes=orientation_notes(orientation))
+
+
+def _stored(file: Any, path: Path, choice: str) -> Stack:
+    first, count = file.pages.first, len(file.pages)
     check_picture((first.imagelength, first.imagewidth, first.samplesperpixel * first.imagedepth))
+    if _is_split(file):
+        return _split_stack(file, choice)
     has_axes = file.is_ome or file.is_imagej or (file.is_shaped and _has_own_axes(file.series[0]))
     # A series is generic when the metadata do not fit the pages.
     if has_axes and not _is_renamed_part(file, path) and file.series[0].kind != "generic":
@@ -51,39 +60,38 @@ def _is_renamed_part(file: Any, path: Path) -> bool:
     return len(named) > 1 and path.name not in named
 
 
+def _is_split(file: Any) -> bool:
+    """Tell whether it is a whole part of an ImageJ stack, whose header still counts the frames of all the parts."""
+    return file.is_imagej and 1 < len(file.pages) < file.imagej_metadata.get("images", 0)
+
+
+def _imagej_interval_s(file: Any) -> float:
+    stated = file.imagej_metadata or {}
+    return stated.get("finterval", 0) * SECONDS.get(stated.get("tunit", "sec"), 0)
+
+
+def _split_stack(file: Any, choice: str) -> Stack:
+    stated = file.imagej_metadata
+    inner = [("Z", stated.get("slices", 1) if stated.get("frames", 1) > 1 else 1), ("C", stated.get("channels", 1))]
+    frames, rest = divmod(len(file.pages), math.prod(size for _, size in inner))
+    if rest:
+        raise ValueError("it is cut short, or was split in the middle of a frame's channels or slices")
+    planes = Choice(choice).planes([("T", frames), *inner]).indices
+    return Stack(range(len(planes)), lambda at: _page(file.pages[int(planes[at])]), interval_s=_imagej_interval_s(file))
+
+
 def _hyperstack(file: Any, choice: str) -> Stack:
-    if not re.fullmatch(r"([a-z]\d+)*", choice.lower()):
-        raise HoloflowError(f"{choice} is not a choice of channel, slice or position, such as c1 or z2c1")
-    chosen = {axis: int(number) - 1 for axis, number in re.findall(r"([A-Z])(\d+)", choice.upper())}
-    index = _choose(SERIES, len(file.series) if file.is_ome else 1, chosen, choice)
+    chosen = Choice(choice)
+    index = chosen.take(POSITION, len(file.series) if file.is_ome else 1)  # OME keeps a series for each position
     series = file.series[index]
     read = _plane_reader(file, series)
-    sizes = list(zip(series.axes, series.shape, strict=True))[: series.ndim - series.keyframe.ndim]
-    axes = "".join(axis for axis, _ in sizes)
-    along = next((axes.index(axis) for axis in "TZ" if axis in axes and axis not in chosen), 0)
-    place = [np.arange(n) if at == along else _choose(axis, n, chosen, choice) for at, (axis, n) in enumerate(sizes)]
-    if chosen:
-        raise HoloflowError(f"it has no axis {next(iter(chosen)).lower()} to choose from")
-    planes = np.atleast_1d(np.ravel_multi_index(place, [n for _, n in sizes]) if sizes else 0)
-    stack = Stack(range(len(planes)), lambda at: read(int(planes[at])))
+    planes = chosen.planes(list(zip(series.axes, series.shape, strict=True))[: series.ndim - series.keyframe.ndim])
+    stack = Stack(range(len(planes.indices)), lambda at: read(int(planes.indices[at])))
     if not file.is_ome:
-        stated = file.imagej_metadata or {}
-        return replace(stack, interval_s=stated.get("finterval", 0) * SECONDS.get(stated.get("tunit", "sec"), 0))
-    fixed = {axis: int(at) for axis, at in zip(axes, place, strict=True) if np.ndim(at) == 0}
-    times_s, interval_s = _ome_times(file.ome_metadata, index, axes[along : along + 1], fixed, len(planes))
+        return replace(stack, interval_s=_imagej_interval_s(file))
+    times_s, interval_s = _ome_times(file.ome_metadata, index, planes.along, planes.fixed, len(stack))
     files = frozenset(Path(page.parent.filehandle.path) for each in file.series for page in each if page)
     return replace(stack, times_s=times_s, interval_s=interval_s, files=files)
-
-
-def _choose(axis: str, size: int, chosen: dict[str, int], choice: str) -> int:
-    """Takes the axis out of `chosen`."""
-    if 0 <= (index := chosen.pop(axis, 0 if size == 1 else -1)) < size:
-        return index
-    what = {"C": "channels", "Z": "slices", SERIES: "positions"}.get(axis, "planes")
-    lead = re.sub(rf"{axis}\d+", "", choice, flags=re.IGNORECASE) + axis.lower()
-    raise HoloflowError(
-        f"it has {size} {what} for each frame: choose one by ending its name in :{lead}1 to :{lead}{size}"
-    )
 
 
 def _plane_reader(file: Any, series: Any) -> Callable[[int], np.ndarray]:
