@@ -8,15 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import get_args
 
-from ..rig import HoloflowError, Rig
-from ..rig.transport.endpoints import CAMERA_SOCKETS, Endpoints
-from ..rig.transport.lifeline import Lifeline, run_stage
-from .cameras.choice import CameraKind, open_camera
-from .server.camera_server import CameraServer, RecordSource
-from .server.playlist import Playlist
+from ..rig import Rig
+from ..rig.processes import Heartbeat, Lifeline, run_stage
+from ..rig.transport import CAMERA_SOCKETS, Endpoints
+from .server import CameraChoice, CameraFolder, CameraKind, CameraServer, Playlist, open_source
 
 
 def main(arguments: list[str]) -> None:
+    """Run `holoflow camera` with these arguments."""
     parser = ArgumentParser(prog="holoflow camera", description=__doc__)
     parser.add_argument("--rig", required=True, help="the rig file")
     parser.add_argument("--camera", choices=get_args(CameraKind), default="flir")
@@ -26,33 +25,31 @@ def main(arguments: list[str]) -> None:
     )
     parser.add_argument("--keys", type=Path, metavar="FILE", help="from holoflow keys; --listen needs it")
     parser.add_argument("--replay", type=Playlist.model_validate_json, help=SUPPRESS)
-    parser.add_argument("--supervised", metavar="FOLDER", help=SUPPRESS)
+    parser.add_argument("--supervised", type=Path, help=SUPPRESS)
     given = parser.parse_args(arguments)
-    run_stage(partial(_serve, given), "vital" if given.supervised else "alone")
+    if given.supervised:
+        run_stage(partial(_serve_a_run, given), "vital")
+    else:
+        run_stage(partial(_serve_alone, given), "alone")
 
 
-def _serve(given: Namespace, lifeline: Lifeline) -> None:
+def _serve_a_run(given: Namespace, lifeline: Lifeline) -> None:
+    folder = CameraFolder(given.supervised)
+    heartbeat, checkpoint = Heartbeat(folder.heartbeat), folder.checkpoint.read()
+    choice, resumed = CameraChoice(given.camera, given.producer), checkpoint and checkpoint.position
+    with closing(open_source(choice, Rig.load(given.rig), given.replay, resumed)) as source, ExitStack() as opened:
+        server = CameraServer(source, Endpoints.find(folder.path, names=CAMERA_SOCKETS), opened, folder)
+        server.serve(lifeline, heartbeat.progress)
+
+
+def _serve_alone(given: Namespace, lifeline: Lifeline) -> None:
     with ExitStack() as opened:
-        if given.supervised:
-            where, site = given.supervised, Endpoints.find(given.supervised, names=CAMERA_SOCKETS)
-        else:
-            folder = Path(opened.enter_context(TemporaryDirectory(prefix="holoflow-")))
-            where, site = given.listen or folder, Endpoints.offer(folder, CAMERA_SOCKETS, given.listen, given.keys)
-        station = CameraServer(opened.enter_context(closing(_open_source(given))), site, opened)
-        if not given.supervised:
-            print(f"The camera is at {where}. Ctrl-C stops.", flush=True)
-        station.serve(lifeline, bool(given.supervised))
-
-
-def _open_source(given: Namespace) -> RecordSource:
-    rig = Rig.load(given.rig)
-    if sys.version_info < (3, 11) and (given.replay or given.camera == "simulated"):
-        raise HoloflowError("Only a real camera runs on Python 3.10: the simulated one and replay need 3.11 or newer")
-    if given.replay:
-        from .server.player import Player
-
-        return Player(given.replay, rig)
-    return open_camera(given.camera, rig, given.producer)
+        folder = Path(opened.enter_context(TemporaryDirectory(prefix="holoflow-")))
+        endpoints = Endpoints.offer(folder, CAMERA_SOCKETS, given.listen, given.keys)
+        source = open_source(CameraChoice(given.camera, given.producer), Rig.load(given.rig))
+        server = CameraServer(opened.enter_context(closing(source)), endpoints, opened, None)
+        print(f"The camera is at {given.listen or folder}. Ctrl-C stops.", flush=True)
+        server.serve(lifeline)
 
 
 if __name__ == "__main__":

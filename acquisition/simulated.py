@@ -9,7 +9,7 @@ import numpy as np
 
 from ..rig import Camera, Frame, HoloflowError, Particle, Rig, Simulation
 from ..simulation import Sensor, Simulator, Spheres, Suspension
-from .cameras.device import RawBuffer
+from .cameras import RawBuffer
 
 # What is simulated where the rig file does not say.
 POLYSTYRENE_BEAD = Particle(diameter_um=1.0, index=1.59)

@@ -19,8 +19,7 @@ import psutil
 
 from holoflow.rig import PARTICLE, POSITION, Detections, Rig, Setup, StampedFrame, Status
 from holoflow.rig.client import Connection
-from holoflow.rig.transport.endpoints import RUN_SOCKETS, Endpoints
-from holoflow.rig.transport.sockets import Publisher
+from holoflow.rig.transport import RUN_SOCKETS, Endpoints, Publisher
 from tests.support.live_run import RIG
 
 PIXELS = 1024

@@ -8,8 +8,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from holoflow.rig.transport.endpoints import Endpoints
-from holoflow.rig.transport.sockets import Subscriber
+from holoflow.rig.transport import Endpoints, Subscriber
 from tests.support.live_run import RIG, audit, running
 
 CAMERA = 'frame_rate_hz = 100\npixel_format = "Mono8"\nregion = [0, 0, 1024, 1024]'

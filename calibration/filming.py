@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
-from ..acquisition.cameras.choice import CameraKind, open_camera
+from ..acquisition.server import CameraChoice, open_camera
 from ..rig import Event, Frame, HoloflowError, Rig, has_picture
 from .bench import Bench
 from .frames import CalibrationFrames, KnownValues, Stage
@@ -24,17 +23,16 @@ STEPS = {  # what to do, and the length to ask for
 
 def film_steps(
     rig: Rig,
-    kind: CameraKind,
-    producer: Path | None,
+    choice: CameraChoice,
     stage: Stage,
     confirm: Callable[[str], bool],
     ask_um: Callable[[str], float],
 ) -> tuple[Rig, CalibrationFrames]:
     """The shots that the user agrees to, and the rig with the camera's own serial number and region in it."""
     rig = rig.model_copy(update={"camera": rig.camera.model_copy(update={"trigger": None}), "calibration": None})
-    with closing(open_camera(kind, rig, producer)) as camera:  # a missing camera is better found before the first step
+    with closing(open_camera(choice, rig)) as camera:  # a missing camera is better found before the first step
         own = {key: camera.settings.get(key) for key in ("serial", "region")}
-    bench = Bench(rig, stage) if kind == "simulated" else None
+    bench = Bench(rig, stage) if choice.kind == "simulated" else None
     shots: dict[str, Any] = {}
     for step, (instruction, question) in STEPS.items():
         if (step in ("sideways", "axial") and "stuck" not in shots) or not confirm(instruction):
@@ -42,18 +40,18 @@ def film_steps(
         length_um = 0.0
         while question and not length_um:
             length_um = ask_um(question)
-        frames = bench.film(step, FRAMES, length_um) if bench else _film(rig, kind, producer)
+        frames = bench.film(step, FRAMES, length_um) if bench else _film(rig, choice)
         shots[step] = KnownValues(frames, length_um) if question else frames
     return rig.model_copy(update={"camera": rig.camera.model_copy(update=own)}), CalibrationFrames(**shots)
 
 
-def _film(rig: Rig, kind: CameraKind, producer: Path | None) -> list[Frame]:
+def _film(rig: Rig, choice: CameraChoice) -> list[Frame]:
     """The camera is opened afresh, so that it holds no frames from while the user was at work."""
     frames: list[Frame] = []
-    with closing(open_camera(kind, rig, producer)) as camera:
+    with closing(open_camera(choice, rig)) as camera:
         while len(frames) < FRAMES:
             for record in camera.take():
-                if isinstance(record, Event) and record.kind == "warning":
+                if isinstance(record, Event) and record.kind == "warning" and not record.values:
                     raise HoloflowError(f"The calibration has stopped. {record.text.partition('. ')[0]}")
                 if isinstance(record, Frame) and has_picture(record):
                     frames.append(record)

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..acquisition.cameras.choice import CameraKind
+from ..acquisition.server import CameraChoice, CameraKind
 from ..rig import HoloflowError, Rig
-from .options import Producer
+from .options import CameraPython, Producer
 
 KnownOption = tuple[Path, float] | None
 
@@ -20,6 +20,7 @@ def calibrate(
     output: Annotated[Path, Option("--output", "-o", help="The .json file to make.")] = Path("calibration.json"),
     camera: Annotated[CameraKind | None, Option(help="Film each step, in place of files.")] = None,
     producer: Producer = None,
+    camera_python: CameraPython = None,
     dark: Annotated[Path | None, Option(help="Frames with the beam blocked.")] = None,
     background: Annotated[Path | None, Option(help="Frames of the empty cell.")] = None,
     grid: Annotated[KnownOption, Option(metavar="PATH UM", help="Frames of a grid or ruling, and its period.")] = None,
@@ -47,7 +48,8 @@ def calibrate(
         raise HoloflowError("Give either frames to calibrate from, or --camera: see holoflow calibrate --help")
     with ExitStack() as opened:
         if camera:
-            described, shots = calibration.film_steps(described, camera, producer, stage, _confirm, _ask_um)
+            choice = CameraChoice(camera, producer, camera_python)
+            described, shots = calibration.film_steps(described, choice, stage, _confirm, _ask_um)
         else:
             shots = calibration.open_calibration_frames(paths | known, opened)
         report = calibration.calibrate(described, shots, stage, typer.echo)

@@ -8,7 +8,7 @@ from typer import Argument, Context, Option, Typer
 
 from ..rig import commands
 from ..rig.client import Connection
-from ..rig.transport.keys import make_keys
+from ..rig.transport import make_keys
 from .options import Keys
 
 control = Typer(no_args_is_help=True)

@@ -6,19 +6,21 @@ from typing import Annotated
 from typer import Exit, Option
 
 from ..rig import HoloflowError, Rig
-from .options import CameraChoice, Producer
+from .options import CameraOption, CameraPython, Producer
 
 
 def doctor(
     rig: Annotated[Path | None, Option("--rig", help="The rig file, whose camera is tried.")] = None,
-    camera: CameraChoice = "flir",
+    camera: CameraOption = "flir",
     producer: Producer = None,
+    camera_python: CameraPython = None,
     folder: Annotated[Path, Option(help="Where you will record.")] = Path(),
 ) -> None:
     """Check the camera, USB buffers, GPU, TensorRT, display and disk, and say what to fix."""
+    from ..acquisition.server import CameraChoice
     from .checks import Checks
 
-    checks, is_fit = Checks(rig and Rig.load(rig), camera, producer, folder), True
+    checks, is_fit = Checks(rig and Rig.load(rig), CameraChoice(camera, producer, camera_python), folder), True
     for name, check, is_vital in (
         ("Camera", checks.camera, bool(rig)),
         ("USB buffers", checks.usb_buffers, camera != "simulated"),

@@ -19,7 +19,7 @@ magnification = 20            # from the sample to the sensor, with your tube le
 # spherical_aberration_rad = 0.0  # the pupil's phase at its rim; measured or estimated when absent
 
 [camera]
-pixel_pitch_um = 3.45         # on the sensor, times any binning
+pixel_pitch_um = 3.45         # on the sensor; add binning = 2 if the camera bins 2 x 2
 # frame_rate_hz = 30          # sets a live camera, and times the files that have no clock of their own
 # exposure_s = 0.001          # a live camera keeps its own when absent
 # serial = 12345678           # which camera, where several are plugged in

@@ -8,7 +8,8 @@ from typer import Option
 from ..rig import HoloflowError, Rig
 from .options import (
     Background,
-    CameraChoice,
+    CameraOption,
+    CameraPython,
     DeviceOption,
     Input,
     InputRig,
@@ -24,7 +25,7 @@ from .options import (
 
 def live(
     rig: Annotated[Path, Option("--rig", help="The rig file.")],
-    camera: CameraChoice = "flir",
+    camera: CameraOption = "flir",
     frames: Annotated[int | None, Option(min=1, help="Stop after this many frames.")] = None,
     no_monitor: NoMonitor = False,
     output: RecordTo = None,
@@ -39,11 +40,11 @@ def live(
     backlog_gb: Annotated[float, Option(callback=positive, help="Memory for frames that wait for the disk.")] = 1,
     meta: Annotated[list[str] | None, Option(metavar="NAME=TEXT", help="Your own metadata. Repeatable.")] = None,
     producer: Producer = None,
-    camera_python: Annotated[Path | None, Option(help="The Python of PySpin's own environment.")] = None,
+    camera_python: CameraPython = None,
     attach: Annotated[str | None, Option(metavar="WHERE", help="Use the holoflow camera that runs there.")] = None,
     listen: Listen = None,
     keys: Keys = None,
-    patience_s: Annotated[float, Option(callback=positive, help="Restart a localiser that hangs this long.")] = 60,
+    patience_s: Annotated[float, Option(callback=positive, help="Restart a stage that is silent this long.")] = 60,
 ) -> None:
     """Track particles as a camera films them."""
     from ..pipeline.live import Plan
@@ -106,8 +107,7 @@ def replay(
 ) -> None:
     """Play frames taken earlier through the live system, skipping none."""
     from ..acquisition.files import open_inputs
-    from ..acquisition.server.player import positions
-    from ..acquisition.server.playlist import Playlist
+    from ..acquisition.server import Playlist
     from ..pipeline.live import Plan
     from ..recording import Storage
     from .running import run
@@ -118,7 +118,7 @@ def replay(
     with open_inputs(source, rig, background) as inputs:  # so that bad input is refused before any stage starts
         if stored and not inputs.film.recording:
             raise HoloflowError(f"--stored needs a recording, and {source} holds no particles")
-        total = len(positions(inputs.film, playlist))
+        total = len(playlist.positions(inputs.film))
         plan = Plan(
             rig=inputs.rig,
             replay=playlist,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from ..monitor import has_display
 from ..rig import Event, HoloflowError
 from ..rig.client import Connection
-from ..rig.transport.lifeline import run_stage
+from ..rig.processes import run_stage
 from .options import Keys
 
 

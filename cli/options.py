@@ -17,7 +17,8 @@ Listen = Annotated[
     str | None, Option(metavar="tcp://HOST:PORT", help="Serve other hosts, on this port and the next. Needs --keys.")
 ]
 Producer = Annotated[Path | None, Option(metavar="FILE.cti", help="The GenTL producer, for --camera gentl.")]
-CameraChoice = Annotated[Literal["flir", "gentl", "simulated"], Option("--camera")]
+CameraPython = Annotated[Path | None, Option(metavar="PYTHON", help="The Python of PySpin's own environment.")]
+CameraOption = Annotated[Literal["flir", "gentl", "simulated"], Option("--camera")]
 WorkersOption = Annotated[
     int | None, Option("--workers", min=1, max=256, help="Share the work among this many processes, and the GPUs.")
 ]

@@ -1,13 +1,17 @@
 """Runs the live system for `demo`, `live` and `replay`."""
 
+import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any, TextIO
 
 from ..monitor import has_display
 from ..pipeline.live import Plan, Supervisor
 from ..recording import SUFFIXES, Recording, require_new, room_bytes
-from ..rig import HoloflowError, Record, Status
+from ..rig import HoloflowError, Record, Status, log_file, logger
 from .flow_summary import FlowSummary
 from .terminal import Terminal
 
@@ -24,6 +28,7 @@ def run(plan: Plan, total: int | None, observe: Callable[[Record], None] = lambd
         plan = plan.model_copy(update={"monitor": False})
 
     with (
+        _output_that_cannot_fail(),
         _no_trace_of_a_failed_replay(plan),
         FlowSummary() as flow,
         Supervisor(plan) as supervisor,
@@ -31,19 +36,53 @@ def run(plan: Plan, total: int | None, observe: Callable[[Record], None] = lambd
         Terminal(total, is_live=True) as terminal,
     ):
         print(f"The run is at {plan.listen or supervisor.run.folder}. Ctrl-C stops.", flush=True)
+        if path := log_file():
+            print(f"Its log is {path}", flush=True)
         for record in supervisor:
             observe(terminal.show(record))
             flow.take(record)
     status = terminal.status or Status()
-    print(f"{terminal.summary}; {status.skipped} skipped, {status.lost} lost")
-    if line := flow.line():
-        print(line)
-    if plan.output and plan.output.exists():
-        with Recording(plan.output) as recording:
-            print(f"Recorded to {plan.output}: {recording.account()}")
-    elif plan.output:
-        print("No frame was recorded, so no file was made")
+    lines = [f"{terminal.summary}; {status.skipped} skipped, {status.lost} lost", flow.line()]
+    if supervisor.output and supervisor.output.exists():
+        with Recording(supervisor.output, partial=True) as recording:
+            lines.append(f"Recorded to {supervisor.output}: {recording.account()}")
+    elif supervisor.output and not (status.stored and status.stored.frames):
+        lines.append("No frame was recorded, so no file was made")
+    with _output_that_cannot_fail():
+        for line in filter(None, lines):
+            logger.info(line)
+            print(line)
     return plan.monitor and not supervisor.monitor_failed
+
+
+class _UnfailingStream:
+    """A text stream that goes to the null device once its terminal has closed or its reader has gone."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            logger.warning("The output is closed (%s), and the run goes on without it", error.strerror)
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+        return len(text)
+
+    def flush(self) -> None:
+        self.write("")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def _output_that_cannot_fail() -> Iterator[None]:
+    streams: Any = _UnfailingStream(sys.stdout), _UnfailingStream(sys.stderr)
+    with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
+        yield
 
 
 @contextmanager
@@ -70,7 +109,12 @@ def _stop_on_signal(supervisor: Supervisor) -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         supervisor.stop()
 
-    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    def hang_up(*_: object) -> None:
+        if not supervisor.output:  # a recording outlasts its terminal
+            supervisor.stop()
+
+    handlers = {"SIGINT": stop, "SIGTERM": stop, "SIGBREAK": stop, "SIGHUP": hang_up}
+    earlier = {each: signal.signal(each, handlers[each.name]) for each in signal.Signals if each.name in handlers}
     try:
         yield
     finally:

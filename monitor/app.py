@@ -8,7 +8,7 @@ from platformdirs import user_config_path
 from PySide6.QtWidgets import QApplication
 
 from ..rig.client import Connection
-from ..rig.transport.lifeline import Lifeline, run_stage
+from ..rig.processes import Lifeline, run_stage
 from .link import Link
 from .review import reviewing
 from .viewfinder import Viewfinder

@@ -9,7 +9,7 @@ from typing import Self
 from ..rig import HoloflowError, Record
 from ..rig.client import Connection
 from ..rig.commands import Command, Refusal
-from ..rig.transport.sockets import Subscriber
+from ..rig.transport import Subscriber
 
 LONGEST_DRAIN_S = 0.1  # a stream that is faster than it can be read must not keep the window from drawing
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..acquisition.server.playlist import Playlist
+from ..acquisition.server import Playlist
 from ..pipeline.live import Plan, Supervisor
 from ..recording import Recording
 from ..rig import HoloflowError

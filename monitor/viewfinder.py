@@ -7,10 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from ..pipeline.live.plan import RunFolder
+from ..pipeline.live import RunFolder
 from ..rig import PARTICLE, Detections, Frame, Rig
-from ..rig.transport.endpoints import Endpoints
-from ..rig.transport.sockets import Subscriber
+from ..rig.transport import Endpoints, Subscriber
 from .health import STALE_S
 from .link import drain
 from .run_state import Shown

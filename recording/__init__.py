@@ -5,7 +5,8 @@ from .output import new_file, require_new, write_atomically, writing
 from .part import is_recording
 from .reader import Account, Recording
 from .recovery import recover
-from .schema import FORMAT, SUFFIXES
+from .resuming import ResumableLog, from_frame
+from .schema import FORMAT, SUFFIXES, Logged
 from .storage import Storage, StoragePolicy
 from .table import table, tables, write_csv
 
@@ -14,9 +15,12 @@ __all__ = [
     "SUFFIXES",
     "Account",
     "Log",
+    "Logged",
     "Recording",
+    "ResumableLog",
     "Storage",
     "StoragePolicy",
+    "from_frame",
     "is_recording",
     "new_file",
     "recover",

@@ -3,6 +3,7 @@
 from .calibration import Calibration, Measured
 from .description import Camera, Network, Optics, Particle, Rig, Sample, Simulation
 from .errors import HoloflowError
+from .logs import log_file, log_to_file, log_to_stderr, logger
 from .published import PUBLISHED_BEADS, PUBLISHED_RIG, PUBLISHED_SHAPE
 from .records.columns import FIGURES, particles_from
 from .records.detections import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, spread_over, vectors
@@ -41,6 +42,10 @@ __all__ = [
     "Status",
     "Stored",
     "has_picture",
+    "log_file",
+    "log_to_file",
+    "log_to_stderr",
+    "logger",
     "particles_from",
     "spread_over",
     "vectors",

@@ -6,18 +6,22 @@ A rig holds the file's content and not its name, so the content goes wherever th
 import zlib
 from base64 import b64decode, b64encode
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
 
 from .errors import HoloflowError
 
-if TYPE_CHECKING:
-    from .description import Rig
-
 REMEDY = "remove the rig file's calibration line and calibrate again"
 PUPIL_MODES = ("astigmatism_0_rad", "astigmatism_45_rad", "coma_x_rad", "coma_y_rad")
+
+
+class Identified(Protocol):
+    """A rig, as far as a calibration needs to know it."""
+
+    @property
+    def identity(self) -> dict[str, Any]: ...
 
 
 class Measured(NamedTuple):
@@ -78,9 +82,9 @@ class Calibration(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     bad_pixels: Image = None  # 1 where bad
 
     @classmethod
-    def blank(cls, rig: "Rig", pixels: np.ndarray) -> "Calibration":
+    def blank(cls, rig: Identified, pixels: np.ndarray) -> "Calibration":
         """For this rig and frames like this one, with nothing measured yet."""
-        return cls(rows=pixels.shape[0], columns=pixels.shape[1], pixel_type=pixels.dtype.name, **_identity(rig))
+        return cls(rows=pixels.shape[0], columns=pixels.shape[1], pixel_type=pixels.dtype.name, **rig.identity)
 
     @classmethod
     def load(cls, path: Path) -> "Calibration":
@@ -107,8 +111,8 @@ class Calibration(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
         values = zlib.decompressobj().decompress(b64decode(text), 4 * self.rows * self.columns + 1)
         return np.frombuffer(values, "<f4").reshape(self.rows, self.columns)
 
-    def check_rig(self, rig: "Rig") -> None:
-        for key, now in _identity(rig).items():
+    def check_rig(self, rig: Identified) -> None:
+        for key, now in rig.identity.items():
             then = getattr(self, key)
             if then != now and None not in (then, now):
                 raise HoloflowError(f"The calibration was made with {key} = {then}, and the rig has {now}: {REMEDY}")
@@ -129,18 +133,6 @@ def pack(image: np.ndarray) -> str:
     """An image as text that JSON and TOML can both hold: float32, deflated, in base 64."""
     bits = image.astype("<f4").view("<u4") & 0xFFFFFF00  # 16 bits of mantissa are ample, and the zeros deflate
     return b64encode(zlib.compress(bits.astype("<u4").tobytes(), 1)).decode()
-
-
-def _identity(rig: "Rig") -> dict[str, Any]:
-    return {
-        "wavelength_um": rig.optics.wavelength_um,
-        "numerical_aperture": rig.optics.numerical_aperture,
-        "magnification": rig.optics.magnification,
-        "pixel_pitch_um": rig.camera.pixel_pitch_um,
-        "medium_index": rig.sample.medium_index,
-        "serial": None if rig.camera.serial is None else str(rig.camera.serial).lstrip("0"),
-        "region": rig.camera.region,
-    }
 
 
 def _read_if_named(value: Any, info: ValidationInfo) -> Any:

@@ -34,7 +34,7 @@ class TakeBackground:
 
 @dataclass(frozen=True)
 class StartRecording:
-    """Record into a new file, beginning with the buffered frames."""
+    """Record into a new file, beginning with the buffered frames. A preview names the file by the time."""
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,21 @@ class StopRecording:
 
 @dataclass(frozen=True)
 class Note:
+    """Add a time-stamped note to the recording."""
+
     text: Annotated[str, Field(min_length=1, max_length=10_000)]
 
 
 @dataclass(frozen=True)
 class Play:
+    """Go on with a replay."""
+
     speed: Positive | None = None  # as a multiple of the recorded speed; None is flat out
 
 
 @dataclass(frozen=True)
 class Pause:
-    pass
+    """Pause a replay."""
 
 
 @dataclass(frozen=True)
@@ -77,19 +81,31 @@ class Report:
 
 
 @dataclass(frozen=True)
+class FetchFrame:
+    """The reply is the camera's newest frame, or `Done` if there is none but the one with the number `other_than`."""
+
+    other_than: int | None = None
+
+
+@dataclass(frozen=True)
 class Stop:
     """End the run, as Ctrl-C does."""
 
 
 Playback = Play | Pause | Step | Seek
-Command = Adjust | Trigger | TakeBackground | StartRecording | StopRecording | Note | Playback | Report | Stop
+Query = Report | FetchFrame
+Command = Adjust | Trigger | TakeBackground | StartRecording | StopRecording | Note | Playback | Query | Stop
 
 
 @dataclass(frozen=True)
 class Done:
+    """The reply to a command that was carried out."""
+
     settings: dict[str, Any] = field(default_factory=dict)  # as they are now
 
 
 @dataclass(frozen=True)
 class Refusal:
+    """The reply to a command that was not carried out."""
+
     reason: str

@@ -10,5 +10,6 @@ CORES = min(_granted, (_share.isdecimal() and int(_share)) or _granted)
 
 
 def core_limits(cores: int) -> dict[str, str]:
-    """The environment that holds a new process, and its numerical libraries, to that many cores."""
-    return dict.fromkeys([SHARE, "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(cores))
+    """Return the environment that holds a new process, and its numerical libraries, to that many cores."""
+    names = [SHARE, "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"]
+    return dict.fromkeys(names, str(cores))

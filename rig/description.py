@@ -1,8 +1,7 @@
 """The rig file: what the user tells us about the optics, the camera and the sample."""
 
-import json
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     Field,
@@ -45,6 +44,8 @@ class Optics(Table):
 
 
 class Camera(Table):
+    """The sensor's pixel pitch, and the settings that a live camera is given."""
+
     pixel_pitch_um: float
     frame_rate_hz: float | None = Field(default=None, gt=0, le=1e9)
     exposure_s: ExposureS | None = None
@@ -52,7 +53,14 @@ class Camera(Table):
     region: Region | None = None
     pixel_format: Literal["Mono8", "Mono12p", "Mono16"] | None = None
     trigger: Literal["Software", "Line0", "Line1", "Line2", "Line3"] | None = None  # None runs free
+    trigger_edge: Literal["rising", "falling"] | None = None  # None is rising
+    binning: int | None = Field(default=None, ge=1, le=16)  # the sensor's pixels along each side of one in the frame
     serial: int | str | None = None  # which camera, where several are plugged in
+
+    @property
+    def binned_pitch_um(self) -> float:
+        """The width on the sensor of one pixel of the frame."""
+        return self.pixel_pitch_um * (self.binning or 1)
 
     @field_validator("pixel_pitch_um")
     @classmethod
@@ -138,16 +146,24 @@ class Rig(Document):
     @property
     def pixel_um(self) -> float:
         """The width of a pixel in the sample."""
-        nominal_um = self.camera.pixel_pitch_um / self.optics.magnification
+        nominal_um = self.camera.binned_pitch_um / self.optics.magnification
         return self.calibration.value("pixel_um", nominal_um) if self.calibration else nominal_um
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The values that a calibration must share with the rig."""
+        return {
+            "wavelength_um": self.optics.wavelength_um,
+            "numerical_aperture": self.optics.numerical_aperture,
+            "magnification": self.optics.magnification,
+            "pixel_pitch_um": self.camera.binned_pitch_um,
+            "medium_index": self.sample.medium_index,
+            "serial": None if self.camera.serial is None else str(self.camera.serial).lstrip("0"),
+            "region": self.camera.region,
+        }
+
     def to_toml(self) -> str:
-        tables = self.model_dump(exclude_none=True)
-        lines = [f"version = {tables.pop('version')}"]
-        for name, table in tables.items():
-            lines += [
-                "",
-                f"[{name}]",
-                *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()),
-            ]
-        return "\n".join(lines) + "\n"
+        """Return the text of a rig file that holds all of this rig, its calibration included."""
+        import tomli_w  # a camera's own environment lacks it
+
+        return tomli_w.dumps(self.model_dump(exclude_none=True))

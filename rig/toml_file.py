@@ -17,16 +17,19 @@ else:
 
 
 class Table(BaseModel):
+    """One table of a TOML file, which refuses unknown keys and values of the wrong type."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, strict=True)
 
 
 class Document(Table):
-    """A whole file."""
+    """A whole TOML file, which reads itself and names the key that is at fault."""
 
     kind: ClassVar[str]  # what the user calls it
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read and check a file. Paths in it count from its folder."""
         try:
             text = Path(path).read_text(encoding="utf-8-sig")
         except OSError as error:
@@ -37,6 +40,7 @@ class Document(Table):
 
     @classmethod
     def from_toml(cls, text: str, origin: str = "rig", folder: Path | None = None) -> Self:
+        """Read and check TOML text. Errors name it as `origin`, and paths in it count from `folder`."""
         try:
             return cls.from_tables(tomllib.loads(text), origin, folder)
         except tomllib.TOMLDecodeError as error:
@@ -44,6 +48,7 @@ class Document(Table):
 
     @classmethod
     def from_tables(cls, tables: dict[str, Any], origin: str = "rig", folder: Path | None = None) -> Self:
+        """Check tables that are already parsed."""
         try:
             return cls.model_validate(tables, context=folder)
         except ValidationError as error:
@@ -52,7 +57,7 @@ class Document(Table):
             raise HoloflowError(f"{origin}: {_explain(first, cls)}") from None
 
     def varied(self, **values: Any) -> Self:
-        """With these keys changed, whichever table each is in."""
+        """Return a copy with these keys changed, whichever table each is in."""
         tables = self.model_dump()
         for key, value in values.items():
             next((it for it in tables.values() if isinstance(it, dict) and key in it), tables)[key] = value

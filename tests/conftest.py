@@ -46,6 +46,11 @@ def random_detections():
     return make
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _logs_stay_out_of_the_home_folder(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(autouse=True)
 def _no_process_is_left():
     before = set(psutil.Process().children(recursive=True))

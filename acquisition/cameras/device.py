@@ -10,35 +10,45 @@ from ...rig import Camera, HoloflowError
 
 @dataclass(frozen=True)
 class RawBuffer:
-    frame_id: int  # the camera's own count
+    """One frame as the maker's library delivers it."""
+
+    frame_id: int | None  # the camera's own count, which an incomplete frame may lack
     clock_s: float | None  # on the camera's own clock, if it has one
     pixels: np.ndarray | None  # a copy; None if the frame came incomplete
     lines: int | None = None
 
 
 class Device(Protocol):
+    """One maker's camera. The `Driver` calls it from a single thread, and deals with its failures."""
+
     errors: tuple[type[Exception], ...]  # what its maker's library raises
 
-    def open(self, serial: int | str | None) -> None: ...
+    def open(self, serial: int | str | None) -> None:
+        """Take hold of the camera with this serial number, or of the first."""
+        ...
 
     def start(self, settings: Camera) -> dict[str, Any]:
         """Stream with these settings, and return all of them as read back, under the rig file's names."""
         ...
 
     def fetch(self, wait_s: float) -> RawBuffer | None:
-        """The oldest picture that it holds, or None if none comes in time."""
+        """Return the oldest frame that the library holds, or None if none comes in time."""
         ...
 
-    def trigger(self) -> None: ...
+    def trigger(self) -> None:
+        """Send one software trigger."""
+        ...
 
-    def stop(self) -> None: ...
+    def stop(self) -> None:
+        """Stop streaming, so that the settings can be changed."""
+        ...
 
     def close(self) -> None:
         """Let go of the camera, in whatever state it is."""
 
 
 def pick_serial(serials: list[str], wanted: int | str | None) -> int:
-    """The position of the wanted camera, or of the first."""
+    """Return the position of the wanted camera in the list, or of the first."""
     for position, serial in enumerate(serials):
         if wanted is None or serial.lstrip("0") == str(wanted).lstrip("0"):
             return position
@@ -48,7 +58,7 @@ def pick_serial(serials: list[str], wanted: int | str | None) -> int:
 
 
 def unpack_mono12p(packed: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """Three bytes hold two pixels, lowest bit first. The result has its 12 bits at the top, as Mono16 has."""
+    """Unpack two pixels from every three bytes, to (rows, columns) uint16 with the 12 bits at the top as in Mono16."""
     pairs = -(-rows * columns // 2)
     low, middle, high = np.resize(packed, (pairs, 3)).astype(np.uint16).T
     pixels = np.column_stack([low << 4 | middle << 12, middle & 0xF0 | high << 8])

@@ -7,40 +7,53 @@ from typing import Any
 
 from ...rig import Camera, Event, HoloflowError, Record
 from ...rig.commands import Adjust, Command, Trigger
-from ...rig.transport.sockets import TICK_S
+from ...rig.transport import TICK_S
 from .device import Device
 from .nodes import BUFFERS
-from .numbering import Stamper
+from .numbering import Stamper, StreamPosition
+from .settings_text import describe, differences
 
 SILENCE_S = 5  # beyond a frame's own time; an unplugged camera can show as nothing but a time-out
 REOPEN_PERIOD_S = 1
 INCOMPLETE_IN_A_ROW = 100
 INCOMPLETE = "The camera sends only incomplete frames: lower its rate, or raise usbcore.usbfs_memory_mb"
-LOOK = ("exposure_s", "gain_db", "region")  # a change in any of these renews the background
+KEPT = ("region", "binning", "pixel_format", "exposure_s", "gain_db", "serial")
 
 
 class Driver:
-    def __init__(self, device: Device, settings: Camera, lockstep_frames: float = 0) -> None:
+    """Streams from a device with these settings.
+
+    With `resumed` it carries on another process's stream, with that one's settings, and waits for a missing camera.
+    """
+
+    def __init__(
+        self, device: Device, settings: Camera, resumed: StreamPosition | None = None, lockstep_frames: float = 0
+    ) -> None:
         self.lockstep_frames = lockstep_frames
         self.state = "streaming"
-        self.settings: dict[str, Any] = {}  # as read back
-        self._device, self._wanted, self._stamper = device, settings, Stamper()
-        self._news: list[Record] = []
+        self.settings: dict[str, Any] = resumed.settings if resumed else {}  # as read back
+        self._device, self._stamper = device, Stamper(resumed or StreamPosition())
+        self._wanted = _with(settings, self.settings, (*KEPT, "frame_rate_hz"))
+        self._pending: list[Record] = []
         self._silent_s, self._reopen_at_s, self._incomplete = 0.0, 0.0, 0
-        if problem := self._attempt(self._open):
+        self._stamper.interrupt(self._rate_hz)
+        if (problem := self._attempt(self._open)) and resumed:
+            self._lose(problem)
+        elif problem:
             device.close()
             raise HoloflowError(problem)
 
     def take(self) -> list[Record]:
-        """Whatever comes within a tick."""
+        """Return the frames, gaps and events that come within a tick."""
         if self.state == "disconnected":
             self._reopen()
-        elif not self._news and (problem := self._attempt(self._watch)):
+        elif not self._pending and (problem := self._attempt(self._watch)):
             self._lose(problem)
-        news, self._news = self._news, []
-        return news
+        records, self._pending = self._pending, []
+        return records
 
     def obey(self, command: Command) -> None:
+        """Change the settings or take a software trigger. A change that is refused is undone."""
         if self.state == "disconnected":
             raise HoloflowError("The camera is disconnected")
         if isinstance(command, Adjust):
@@ -54,6 +67,7 @@ class Driver:
             raise HoloflowError(problem)
 
     def close(self) -> None:
+        """Let go of the camera."""
         self._device.close()
 
     def _attempt(self, action: Callable[[], object]) -> str:
@@ -73,23 +87,20 @@ class Driver:
     def _start(self, wanted: Camera) -> None:
         before, self.settings = self.settings, self._device.start(wanted)
         # A camera that loses its power forgets its settings, so those that the rig file leaves out are kept here.
-        kept = {key: self.settings.get(key) for key in (*LOOK, "pixel_format", "serial")}
-        self._wanted = wanted.model_copy(update={key: value for key, value in kept.items() if value is not None})
-        self._stamper.epoch += bool(before) and any(before.get(key) != self.settings.get(key) for key in LOOK)
+        self._wanted = _with(wanted, self.settings, KEPT)
+        self._stamper.epoch += bool(before) and _geometry(before) != _geometry(self.settings)
         self._silent_s = 0.0
-        told = {key: value for key, value in self.settings.items() if key != "nodes" and value is not None}
-        text = ", ".join(
-            f"{key} {value:.4g}" if type(value) is float else f"{key} {value}" for key, value in told.items()
-        )
-        self._tell("camera", f"Camera settings: {text}", self.settings)
+        self._tell("camera", describe(self.settings), self.settings)
+        for text in differences(wanted, self.settings):
+            self._tell("warning", text, self.settings)
 
     def _fetch(self, wait_s: float) -> bool:
-        if picture := self._device.fetch(wait_s):
-            self._news += self._stamper.stamp(picture)
-            self._incomplete = self._incomplete + 1 if picture.pixels is None else 0
+        if buffer := self._device.fetch(wait_s):
+            self._pending += self._stamper.stamp(buffer)
+            self._incomplete = self._incomplete + 1 if buffer.pixels is None else 0
             if self._incomplete == INCOMPLETE_IN_A_ROW:
                 self._tell("warning", INCOMPLETE)
-        return picture is not None
+        return buffer is not None
 
     def _watch(self) -> None:
         self._silent_s = 0.0 if self._fetch(TICK_S) else self._silent_s + TICK_S
@@ -117,7 +128,7 @@ class Driver:
         return problem
 
     def _as_it_was(self) -> Camera:
-        return self._wanted.model_copy(update={"frame_rate_hz": self._rate_hz or None})
+        return self._wanted.model_copy(update={"frame_rate_hz": self._wanted.frame_rate_hz or self._rate_hz or None})
 
     def _lose(self, problem: str) -> None:
         self._device.close()
@@ -138,4 +149,14 @@ class Driver:
             self.state = "streaming"
 
     def _tell(self, kind: str, text: str, values: dict[str, Any] | None = None) -> None:
-        self._news.append(Event(self._stamper.next, kind, text, values or {}))
+        self._pending.append(Event(self._stamper.next, kind, text, values or {}))
+
+
+def _geometry(settings: dict[str, Any]) -> list[Any]:
+    """What a background depends on. Exposure and gain do not count, since each frame is divided by its own level."""
+    return [*settings["region"], settings.get("binning"), settings.get("pixel_format")]
+
+
+def _with(wanted: Camera, settings: dict[str, Any], keys: tuple[str, ...]) -> Camera:
+    kept = {key: settings[key] for key in keys if settings.get(key) is not None}
+    return wanted.model_copy(update=kept | ({"region": tuple(kept["region"])} if "region" in kept else {}))

@@ -6,13 +6,15 @@ from typing import Any
 
 from ...rig import Camera, HoloflowError
 from .device import RawBuffer, pick_serial, unpack_mono12p
-from .nodes import BUFFERS, Nodes, configure
+from .nodes import BUFFERS, Nodes, configure, is_byte_swapped, is_left_streaming
 
 TIMED_OUT = -1011
 LINES_CHUNK = "ExposureEndLineStatusAll"  # newer cameras send it with each frame; a Grasshopper3 must be asked
 
 
 class SpinNodes(Nodes):
+    """One of Spinnaker's node maps."""
+
     def __init__(self, spin: Any, node_map: Any) -> None:
         self._spin, self._map = spin, node_map
 
@@ -48,7 +50,7 @@ class SpinNodes(Nodes):
 
 
 class FlirCamera:
-    """Spinnaker aborts if a reference to a camera outlives the system, so only `_camera` keeps one."""
+    """A `Device` for PySpin. Spinnaker aborts if a reference to a camera outlives it, so only `_camera` keeps one."""
 
     def __init__(self) -> None:
         try:
@@ -56,7 +58,8 @@ class FlirCamera:
         except ImportError as error:
             raise HoloflowError(
                 f"A FLIR camera needs PySpin ({error}). It comes with Teledyne's Spinnaker SDK, not from PyPI: "
-                "install the wheel that matches your SDK and Python, or try --camera simulated"
+                "install the wheel that matches your SDK and Python, give its own Python as --camera-python, "
+                "or try --camera simulated"
             ) from None
         self.errors: tuple[type[Exception], ...] = (self._spin.SpinnakerException,)
         self._system: Any = None
@@ -69,6 +72,9 @@ class FlirCamera:
         found = [self._cameras.GetByIndex(index) for index in range(self._cameras.GetSize())]
         self._camera = found[pick_serial([self._text(each, "DeviceSerialNumber") for each in found], serial)]
         self._camera.Init()
+        if is_left_streaming(self._nodes()):
+            self._camera.BeginAcquisition()
+            self._camera.EndAcquisition()
 
     def start(self, settings: Camera) -> dict[str, Any]:
         stream, nodes = SpinNodes(self._spin, self._camera.GetTLStreamNodeMap()), self._nodes()
@@ -80,7 +86,7 @@ class FlirCamera:
             for name, value in (("ChunkModeActive", True), ("ChunkSelector", LINES_CHUNK), ("ChunkEnable", True)):
                 nodes.set(name, value)
         actual = configure(nodes, settings)
-        self._is_packed = actual["pixel_format"] == "Mono12p"
+        self._is_packed, self._is_swapped = actual["pixel_format"] == "Mono12p", is_byte_swapped(actual)
         self._camera.BeginAcquisition()
         names = {"serial": "DeviceSerialNumber", "model": "DeviceModelName"}
         return actual | {key: self._text(self._camera, name) for key, name in names.items()}
@@ -91,7 +97,7 @@ class FlirCamera:
         except self._spin.SpinnakerException as error:
             if error.errorcode != TIMED_OUT:
                 raise
-            if not self._camera.IsValid():
+            if not self._camera.get().IsValid():  # the pointer's own IsValid says only that it is set
                 raise HoloflowError("it is unplugged") from None
             return None
         try:
@@ -122,6 +128,8 @@ class FlirCamera:
     def _copy(self, image: Any) -> RawBuffer:
         if self._is_packed:
             pixels = unpack_mono12p(image.GetData(), image.GetHeight(), image.GetWidth())
+        elif self._is_swapped:
+            pixels = image.GetNDArray().byteswap()
         else:
             pixels = image.GetNDArray().copy()  # the array is a view of the library's buffer
         if self._lines_in_chunk:

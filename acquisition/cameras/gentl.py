@@ -1,5 +1,6 @@
 """Any maker's GenICam camera, through Harvesters and that maker's GenTL producer."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -9,10 +10,12 @@ import numpy as np
 
 from ...rig import Camera, HoloflowError
 from .device import RawBuffer, pick_serial
-from .nodes import BUFFERS, Nodes, configure
+from .nodes import BUFFERS, Nodes, configure, is_byte_swapped, is_left_streaming
 
 
 class GenApiNodes(Nodes):
+    """One of GenApi's node maps."""
+
     def __init__(self, genapi: Any, node_map: Any) -> None:
         self._genapi, self._map = genapi, node_map
 
@@ -39,6 +42,8 @@ class GenApiNodes(Nodes):
 
 
 class GenTLCamera:
+    """A `Device` for any camera that the GenTL producer in this .cti file can reach."""
+
     def __init__(self, producer: Path | None) -> None:
         if producer is None or not producer.is_file():
             raise HoloflowError("A GenTL camera needs --producer, the path of the .cti file in its maker's SDK")
@@ -50,6 +55,14 @@ class GenTLCamera:
             raise HoloflowError(f"A GenTL camera needs Harvesters ({error}): pip install harvesters") from None
         self.errors: tuple[type[Exception], ...] = (self._genapi.GenericException, self._gentl.GenericException)
         self._producer = producer
+
+        class Flag(self._core.Callback):
+            is_set = False
+
+            def emit(self, context: object = None) -> None:
+                self.is_set = True
+
+        self._incomplete = Flag()
         self._harvester: Any = None
         self._acquirer: Any = None
 
@@ -60,22 +73,32 @@ class GenTLCamera:
         found = self._harvester.device_info_list
         position = pick_serial([str(each.serial_number) for each in found], serial)
         self._identity = {"serial": found[position].serial_number, "model": found[position].model}
-        self._acquirer = self._harvester.create(position)
+        # In the main thread Harvesters would replace the handler of Ctrl-C with one that destroys the camera in use.
+        with ThreadPoolExecutor(max_workers=1) as elsewhere:
+            self._acquirer = elsewhere.submit(self._harvester.create, position).result()
         self._acquirer.num_buffers = BUFFERS
+        self._acquirer.add_callback(self._acquirer.Events.INCOMPLETE_BUFFER, self._incomplete)
+        if is_left_streaming(self._nodes()):
+            self._acquirer.start()
+            self._acquirer.stop()
 
     def start(self, settings: Camera) -> dict[str, Any]:
         actual = configure(self._nodes(), settings)
         self._shift = 4 if actual["pixel_format"] == "Mono12p" else 0  # Harvesters unpacks to the low bits
+        self._is_swapped = is_byte_swapped(actual)
         self._acquirer.start()
         return actual | self._identity
 
     def fetch(self, wait_s: float) -> RawBuffer | None:
-        """Harvesters discards an incomplete frame, which then shows as a gap in the numbers."""
+        self._incomplete.is_set = False
         if (buffer := self._acquirer.try_fetch(timeout=max(wait_s, 1e-3))) is None:  # 0 would wait for ever
-            return None
+            self._nodes().get("LineStatusAll", int)  # never cached, so this fails if the camera is unplugged
+            return RawBuffer(None, None, None) if self._incomplete.is_set else None
         with buffer:
             image, clock_s = buffer.payload.components[0], None
             pixels = np.left_shift(image.data.reshape(image.height, -1)[:, : image.width], self._shift)
+            if self._is_swapped:
+                pixels.byteswap(inplace=True)
             with suppress(*self.errors):  # not every camera has a clock
                 clock_s = buffer.timestamp_ns / 1e9
             return RawBuffer(buffer.module.frame_id, clock_s, pixels, self._nodes().get("LineStatusAll", int))

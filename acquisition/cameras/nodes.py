@@ -14,12 +14,18 @@ AUTOMATICS = ("ExposureAuto", "GainAuto", "pgrExposureCompensationAuto", "BlackL
 ENHANCEMENTS = ("GammaEnable", "GammaEnabled", "SharpnessEnabled", "SharpeningEnable", "LUTEnable")
 RATE_SWITCHES = ("AcquisitionFrameRateEnable", "AcquisitionFrameRateEnabled")  # newer cameras, Grasshopper3
 REGION = ("OffsetX", "OffsetY", "Width", "Height")
+BINNING = ("BinningVertical", "BinningHorizontal")  # on a Grasshopper3 the second follows the first
+DECIMATION = ("DecimationVertical", "DecimationHorizontal")
+EDGES = {"rising": "RisingEdge", "falling": "FallingEdge"}
+BIG_ENDIAN = "pgrPixelBigEndian"  # on by default in Point Grey's GigE cameras
+# The rate that exposure and bandwidth leave, where the camera tells it apart from the one that was set.
+RESULTING_RATES = ("AcquisitionResultingFrameRate", "ResultingFrameRate")
 # The rig file's key: its node, and the node's units in one of the key's.
 QUANTITIES = {"exposure_s": ("ExposureTime", 1e6), "gain_db": ("Gain", 1), "frame_rate_hz": ("AcquisitionFrameRate", 1)}
 
 
 class Nodes(ABC):
-    """A node's `kind` is bool, int, float, or str for one of a list of entries."""
+    """A camera's settings by name. A node's `kind` is bool, int, float, or str for one of a list of entries."""
 
     @abstractmethod
     def is_readable(self, name: str) -> bool: ...
@@ -43,10 +49,11 @@ class Nodes(ABC):
     def has_entry(self, name: str, entry: str) -> bool: ...
 
     def get(self, name: str, kind: type) -> Any:
-        """None where the camera has no such node."""
+        """Return a node's value, or None where the camera has no such node."""
         return self.read(name, kind) if self.is_readable(name) else None
 
     def set(self, name: str, value: bool | int | str) -> None:
+        """Write a node, and raise a `HoloflowError` unless it reads back the same."""
         if self.get(name, type(value)) == value:
             return
         self.require_writable(name)
@@ -57,16 +64,18 @@ class Nodes(ABC):
             raise HoloflowError(f"The camera kept {name} at {kept} when set to {value}")
 
     def set_where_possible(self, names: tuple[str, ...], value: bool | str) -> None:
+        """Set those of the nodes that this camera has and lets be written."""
         for name in filter(self.is_writable, names):
             self.set(name, value)
 
     def require_writable(self, name: str) -> None:
+        """Raise a `HoloflowError` unless the node can be written."""
         if not self.is_writable(name):
             raise HoloflowError(f"The camera does not let {name} be set: it lacks it, or another program is using it")
 
 
 def configure(nodes: Nodes, settings: Camera) -> dict[str, Any]:
-    """Linear pixels, and the settings as read back. What `settings` omits stays as the camera has it."""
+    """Set the camera up for linear pixels, and return its settings as read back. What `settings` omits stays."""
     nodes.set_where_possible(("TriggerMode",), "Off")
     nodes.set("AcquisitionMode", "Continuous")
     formats = [each for each in FORMATS if nodes.has_entry("PixelFormat", each)] or FORMATS
@@ -79,6 +88,8 @@ def configure(nodes: Nodes, settings: Camera) -> dict[str, Any]:
             nodes.set(name, value)
     if nodes.is_writable("Gamma"):  # some makers have no switch for it
         nodes.write("Gamma", 1.0)
+    nodes.set_where_possible((BIG_ENDIAN,), False)
+    _set_binning(nodes, settings.binning)
     if settings.region:
         _set_region(nodes, settings.region)
 
@@ -91,11 +102,52 @@ def configure(nodes: Nodes, settings: Camera) -> dict[str, Any]:
         nodes.set_where_possible(RATE_SWITCHES, True)
         nodes.set_where_possible(("AcquisitionFrameRateAuto",), "Off")
         _set_quantity(nodes, "frame_rate_hz", rate_hz)
-    if settings.trigger:
-        nodes.set_where_possible(("TriggerSelector",), "FrameStart")
-        nodes.set("TriggerSource", settings.trigger)
-        nodes.set("TriggerMode", "On")
-    return _read_back(nodes) | {"trigger": settings.trigger}
+    triggering = _set_trigger(nodes, settings.trigger, settings.trigger_edge) if settings.trigger else {"trigger": None}
+    return _read_back(nodes) | triggering
+
+
+def _set_binning(nodes: Nodes, binning: int | None) -> None:
+    """Binning and decimation change the pixel's size, so neither may stay on without the rig file's knowledge."""
+    for name in filter(nodes.is_readable, DECIMATION):
+        nodes.set(name, 1)
+    found = max(nodes.get(name, int) or 1 for name in BINNING)
+    if binning is None and found > 1:
+        raise HoloflowError(
+            f"The camera bins its pixels by {found}: under [camera] write binning = {found} or binning = 1, "
+            "and give the sensor's own pixel_pitch_um"
+        )
+    for name in BINNING if binning and max(binning, found) > 1 else ():
+        if nodes.get(name, int) != binning:
+            nodes.require_writable(name)
+            if (binning or 1) > (most := nodes.limits(name, int)[1]):
+                raise HoloflowError(f"camera.binning = {binning} is more than this camera's {most}")
+            nodes.set(name, binning or 1)
+
+
+def _set_trigger(nodes: Nodes, source: str, edge: str | None) -> dict[str, Any]:
+    nodes.set_where_possible(("TriggerSelector",), "FrameStart")
+    nodes.set("TriggerSource", source)
+    has_edge = source != "Software" and (edge or nodes.is_readable("TriggerActivation"))
+    if has_edge:
+        nodes.set("TriggerActivation", EDGES[edge or "rising"])
+    if nodes.is_writable("TriggerOverlap") and nodes.has_entry("TriggerOverlap", "ReadOut"):
+        nodes.set("TriggerOverlap", "ReadOut")  # or triggers during a readout are ignored, and leave no gap
+    nodes.set("TriggerMode", "On")
+    return {
+        "trigger": source,
+        "trigger_edge": (edge or "rising") if has_edge else None,
+        "trigger_overlap": nodes.get("TriggerOverlap", str),
+    }
+
+
+def is_byte_swapped(settings: dict[str, Any]) -> bool:
+    """Return whether a camera with these settings, as read back, sends each pixel's high byte first."""
+    return settings["pixel_format"] == "Mono16" and bool(settings["nodes"].get(BIG_ENDIAN))
+
+
+def is_left_streaming(nodes: Nodes) -> bool:
+    """Return whether the camera's frame size is locked, as it stays when a process is killed while streaming."""
+    return nodes.is_readable("Width") and not nodes.is_writable("Width")
 
 
 def _set_region(nodes: Nodes, region: tuple[int, int, int, int]) -> None:
@@ -130,11 +182,14 @@ def _read_back(nodes: Nodes) -> dict[str, Any]:
     values = {
         key: nodes.read(name, float) / scale for key, (name, scale) in QUANTITIES.items() if nodes.is_readable(name)
     }
+    for name in filter(nodes.is_readable, RESULTING_RATES):
+        values["frame_rate_hz"] = nodes.read(name, float)
     switched = {name: nodes.get(name, str) for name in AUTOMATICS} | {
-        name: nodes.get(name, bool) for name in ENHANCEMENTS
+        name: nodes.get(name, bool) for name in (*ENHANCEMENTS, BIG_ENDIAN)
     }
     return values | {
         "region": tuple(nodes.get(name, int) or 0 for name in REGION),
+        "binning": nodes.get(BINNING[0], int) or 1,
         "pixel_format": nodes.read("PixelFormat", str),
         "nodes": {name: value for name, value in switched.items() if value is not None},
     }

@@ -8,29 +8,37 @@ from ...rig import Event, Record, StampedFrame
 
 
 class BackgroundCapture:
-    def __init__(self) -> None:
-        self.mean: StampedFrame | None = None  # it holds for the frames of its epoch
+    """Averages frames on request. Each background that it takes begins a new epoch."""
+
+    def __init__(self, mean: StampedFrame | None = None) -> None:
+        self.mean = mean  # it holds for the frames of its epoch
         self._taken = 0
         self._wanted = self._count = self._epoch = 0
         self._total = np.zeros(())
 
+    @property
+    def frames_left(self) -> int:
+        """How many more frames the background that is being taken needs."""
+        return max(self._wanted - self._count, 0)
+
     def begin(self, frames: int) -> None:
+        """Average the next `frames` frames."""
         self._wanted, self._count = frames, 0
 
-    def follow(self, shot: StampedFrame) -> list[Record]:
-        """The shot in its true epoch, and an event if it completes a background."""
-        shot = replace(shot, epoch=shot.epoch + self._taken)
+    def follow(self, frame: StampedFrame) -> list[Record]:
+        """Return the frame in its true epoch, and an event if it completes a background."""
+        frame = replace(frame, epoch=frame.epoch + self._taken)
         if not self._wanted:
-            return [shot]
-        if not self._count or shot.epoch != self._epoch:
-            self._total, self._count, self._epoch = np.zeros(shot.pixels.shape), 0, shot.epoch
-        self._total += shot.pixels
+            return [frame]
+        if not self._count or frame.epoch != self._epoch:
+            self._total, self._count, self._epoch = np.zeros(frame.pixels.shape), 0, frame.epoch
+        self._total += frame.pixels
         self._count += 1
         if self._count < self._wanted:
-            return [shot]
+            return [frame]
         self._wanted = 0
         if not self._total.any():
-            return [shot, Event(shot.number, "warning", "No background was taken, because the frames are black")]
-        self.mean = replace(shot, pixels=(self._total / self._count).astype(np.float32), epoch=shot.epoch + 1)
+            return [frame, Event(frame.number, "warning", "No background was taken, because the frames are black")]
+        self.mean = replace(frame, pixels=(self._total / self._count).astype(np.float32), epoch=frame.epoch + 1)
         self._taken += 1
-        return [shot, Event(shot.number + 1, "background", f"The background is the mean of {self._count} frames")]
+        return [frame, Event(frame.number + 1, "background", f"The background is the mean of {self._count} frames")]

@@ -2,61 +2,75 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, Protocol
 
 from ...rig import Event, HoloflowError, Rate, Record, StampedFrame, Status, has_picture
-from ...rig.commands import Command, Done, Note, Report, Seek, StartRecording, Step, Stop, StopRecording, TakeBackground
-from ...rig.transport.endpoints import Endpoints
-from ...rig.transport.lifeline import Lifeline
-from ...rig.transport.protocol import Attach, Detach, FetchBackground, Next
-from ...rig.transport.sockets import PATIENCE_S, RESEND_S, TICK_S, Publisher, Server
+from ...rig.commands import (
+    Command,
+    Done,
+    FetchFrame,
+    Note,
+    Report,
+    Seek,
+    StartRecording,
+    Step,
+    Stop,
+    StopRecording,
+    TakeBackground,
+)
+from ...rig.processes import Lifeline
+from ...rig.transport import (
+    IDLE_S,
+    PATIENCE_S,
+    RESEND_S,
+    TICK_S,
+    AddRecorder,
+    Attach,
+    Detach,
+    Endpoints,
+    FetchBackground,
+    Next,
+    Publisher,
+    Server,
+)
 from .background_capture import BackgroundCapture
+from .checkpoint import CameraFolder, Checkpoint
 from .run_queues import RunQueues
-
-IDLE_S = 0.1  # how long a request for a frame is held before it gets an empty reply
-
-
-class RecordSource(Protocol):
-    """A camera's driver, or a player."""
-
-    @property
-    def lockstep_frames(self) -> float: ...
-
-    @property
-    def state(self) -> Any: ...
-
-    @property
-    def settings(self) -> dict[str, Any]: ...
-
-    def take(self) -> list[Record]: ...
-
-    def obey(self, command: Command) -> None: ...
-
-    def close(self) -> None: ...
+from .sources import RecordSource
 
 
 class CameraServer:
-    """The source is touched only by the thread that calls `serve`. Each stage's feed has a thread of its own."""
+    """The source is touched only by the thread that calls `serve`. Each stage's queue has a thread of its own.
 
-    def __init__(self, source: RecordSource, site: Endpoints, opened: ExitStack) -> None:
-        self._source, self._backdrop, self._rate = source, BackgroundCapture(), Rate()
+    A supervised camera has a `folder`, and carries on the run whose checkpoint it finds there.
+    """
+
+    def __init__(self, source: RecordSource, site: Endpoints, opened: ExitStack, folder: CameraFolder | None) -> None:
+        self._source, self._folder, self._rate = source, folder, Rate()
+        self._is_replay = math.isinf(source.lockstep_frames)
+        self._background = BackgroundCapture(folder and folder.background())
         self._run: RunQueues | None = None
-        self._frame, self._failure = 0, ""
+        if checkpoint := folder and folder.checkpoint.read():
+            self._run = RunQueues(checkpoint, source.lockstep_frames, folder)
+        self._newest: StampedFrame | None = None
+        self._frame, self._failure = ((checkpoint.position.next_frame or 1) - 1 if checkpoint else 0), ""
         self._settings: Event | None = None
         self._publisher = opened.enter_context(Publisher(site))
         self._servers = [opened.enter_context(Server(site, "control", self._control))]
         for name, handle in (("localiser", self._feed_localiser), ("recorder", self._feed_recorder)):
             self._servers.append(opened.enter_context(Server(site, name, handle).in_background()))
 
-    def serve(self, lifeline: Lifeline, is_supervised: bool) -> None:
-        """Until told to stop. Alone it streams all the time, and under a supervisor only for its run."""
+    def serve(self, lifeline: Lifeline, on_progress: Callable[[], None] = lambda: None) -> None:
+        """Serve until told to stop. Alone it streams all the time, and under a supervisor only for its run."""
         control = self._servers[0]
-        while not (lifeline.stopping.is_set() or self._failure):
+        ending = lifeline.abandoned if self._folder else lifeline.stopping  # only the supervisor ends its run
+        while not (ending.is_set() or self._failure):
+            on_progress()
             run = self._run
             if run and not run.is_closed and (run.must_stop or self._source.state == "ended"):
                 run.close()
-            is_wanted = run.is_ready() if run and not run.is_closed else not is_supervised
+            is_wanted = run.is_ready() if run and not run.is_closed else not self._folder
             if is_wanted:
                 self._take()
             control.serve(0 if is_wanted or (run and not run.is_closed) else TICK_S)
@@ -65,6 +79,7 @@ class CameraServer:
         while (run := self._run) and time.monotonic() - run.heard_s < 2 * PATIENCE_S:
             if lifeline.abandoned.is_set() and run.is_drained:
                 break
+            on_progress()
             control.serve()
         if self._failure:
             raise HoloflowError(self._failure)
@@ -75,12 +90,16 @@ class CameraServer:
         except HoloflowError as error:
             self._failure, records = str(error), []
         for record in records:
-            for each in self._backdrop.follow(record) if isinstance(record, StampedFrame) else [record]:
+            before = self._background.mean
+            followed = self._background.follow(record) if isinstance(record, StampedFrame) else [record]
+            if self._folder and self._background.mean and self._background.mean is not before:
+                self._folder.save_background(self._background.mean)
+            for each in followed:
                 self._send(each)
 
     def _send(self, record: Record) -> None:
         if isinstance(record, StampedFrame) and has_picture(record):
-            self._frame = record.number
+            self._newest, self._frame = record, record.number
             self._rate.tick()
         elif isinstance(record, Event) and record.kind == "camera":
             self._settings = record
@@ -93,12 +112,16 @@ class CameraServer:
         match request:
             case [Attach() as terms]:
                 self._attach(terms)
+            case [AddRecorder()]:
+                self._add_recorder(self._attached())
             case [Detach()]:
                 self._run = None
             case [Next(after)]:
-                return [*self._attached().news.take(after, most=100), self._status()]
+                return [*self._attached().events.take(after, most=100), self._status()]
             case [Report()]:
                 return [self._status()]
+            case [FetchFrame(other_than)]:
+                return [self._newest if self._newest and self._newest.number != other_than else Done()]
             case [Stop()]:
                 self._attached().close()
             case [command] if isinstance(command, Command):
@@ -110,23 +133,33 @@ class CameraServer:
     def _attach(self, terms: Attach) -> None:
         if self._run and time.monotonic() - self._run.heard_s < RESEND_S:
             raise HoloflowError("This camera is serving another run")
-        self._run = RunQueues(terms, self._source.lockstep_frames)
+        folder = None if self._is_replay else self._folder  # a replay is never restarted
+        self._run = RunQueues(Checkpoint(terms=terms), self._source.lockstep_frames, folder)
+        self._repeat_settings()
+
+    def _add_recorder(self, run: RunQueues) -> None:
+        if not run.is_recorded:
+            run.add_recorder()
+            self._repeat_settings()
+        run.put(StartRecording())
+
+    def _repeat_settings(self) -> None:
         if self._settings:
-            self._run.put(self._settings)
+            self._attached().put(self._settings)
 
     def _obey(self, command: Command) -> None:
-        run, is_replay = self._run, math.isinf(self._source.lockstep_frames)
-        is_recorded = bool(run and run.terms.recorded and not run.is_closed)
+        run = self._run
+        is_recorded = bool(run and run.is_recorded and not run.is_closed)
         match command:
             case StartRecording() | StopRecording() | Note() if not is_recorded:
-                raise HoloflowError("Nothing is being recorded to: start the run with -o run.h5, and --standby to wait")
+                raise HoloflowError("Nothing is being recorded to: start a recording, or start the run with -o run.h5")
             case StartRecording() | StopRecording():
                 self._attached().put(command)
             case Note(text):
                 self._send(Event(self._frame, "note", text))
-            case TakeBackground(frames) if not is_replay:
-                self._backdrop.begin(frames)
-            case Seek() | Step() if is_replay and is_recorded:
+            case TakeBackground(frames) if not self._is_replay:
+                self._background.begin(frames)
+            case Seek() | Step() if self._is_replay and is_recorded:
                 raise HoloflowError("A replay that is being recorded can only be paused and played")
             case _:
                 self._source.obey(command)
@@ -138,15 +171,13 @@ class CameraServer:
             case [Next(after)]:
                 return self._attached().localiser.take(after, IDLE_S)
             case [FetchBackground()]:
-                return [self._status(), *filter(None, [self._backdrop.mean])]
+                return [self._status(), *filter(None, [self._background.mean])]
         raise HoloflowError("That is not a request for frames")
 
     def _feed_recorder(self, *request: Record) -> list[Record]:
         match request:
-            case [Next(after, stored, stop)]:
-                run = self._attached()
-                run.stored, run.must_stop = stored, run.must_stop or stop
-                return run.recorder.take(after, IDLE_S)
+            case [Next() as acknowledgement]:
+                return self._attached().feed_recorder(acknowledgement)
         raise HoloflowError("That is not a request for frames")
 
     def _attached(self) -> RunQueues:
@@ -156,18 +187,19 @@ class CameraServer:
         return run
 
     def _status(self) -> Status:
-        run, state = self._run or RunQueues(Attach(), 0), self._source.state
+        run, state = self._run or RunQueues(Checkpoint(terms=Attach())), self._source.state
         return Status(
             state="ended" if run.is_drained else "draining" if run.is_closed or state == "ended" else state,
-            captured=run.captured,
+            captured=run.counts.captured,
             lost=run.lost,
-            offered=run.offered,
+            offered=run.counts.offered,
             frame=self._frame,
-            first_epoch=run.first_epoch,
+            first_epoch=run.counts.first_epoch,
             camera_hz=self._rate.hz,
             settings=self._source.settings,
-            stored=run.stored,
+            stored=run.counts.stored,
             backlog_bytes=run.recorder.bytes,
             malformed=sum(server.malformed for server in self._servers),
             failure=self._failure,
+            background_frames_left=self._background.frames_left,
         )

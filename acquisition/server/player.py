@@ -2,40 +2,28 @@
 
 import math
 import time
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from contextlib import ExitStack
 from typing import Any
 
 from ...rig import Frame, HoloflowError, Record, Rig, StampedFrame, has_picture
 from ...rig.commands import Command, Pause, Play, Seek, Step
-from ...rig.transport.sockets import TICK_S
-from ..files import FrameSequence, open_inputs
-from .playlist import Playlist
+from ...rig.transport import TICK_S
+from ..files import open_inputs
+from .playlist import Playlist, require_times
 
 LONGEST_PAUSE_S = 5  # of the recorded time between two frames, so that a break in a recording is not sat through
 
 
-def positions(film: FrameSequence, playlist: Playlist) -> range:
-    """Where in the film the playlist's frames are."""
-    first, last = playlist.first or 0, math.inf if playlist.last is None else playlist.last
-    if not (chosen := range(bisect_left(film.numbers, first), bisect_right(film.numbers, last))):
-        raise HoloflowError(f"No frame is in that range: {playlist.path} has {film.numbers[0]} to {film.numbers[-1]}")
-    _require_times(film, playlist.speed)
-    return chosen
-
-
-def _require_times(film: FrameSequence, speed: float | None) -> None:
-    if speed and not film.has_times:
-        raise HoloflowError("These frames have no times, so a speed needs camera.frame_rate_hz in the rig file")
-
-
 class Player:
+    """A `RecordSource` that plays files, and waits for the localiser at every frame."""
+
     lockstep_frames = math.inf
 
     def __init__(self, playlist: Playlist, rig: Rig) -> None:
         self._opened = ExitStack()
-        self._film = self._opened.enter_context(open_inputs(playlist.path, rig)).film
-        self._range, self._loop, self._speed = positions(self._film, playlist), playlist.loop, playlist.speed
+        self._sequence = self._opened.enter_context(open_inputs(playlist.path, rig)).film
+        self._range, self._loop, self._speed = playlist.positions(self._sequence), playlist.loop, playlist.speed
         self._is_paused = playlist.paused
         self._shown = self._range.start - 1
         self._show_at_once(self._range.start)
@@ -46,7 +34,7 @@ class Player:
 
     @property
     def settings(self) -> dict[str, Any]:
-        first, last = (int(self._film.numbers[self._range[end]]) for end in (0, -1))
+        first, last = (int(self._sequence.numbers[self._range[end]]) for end in (0, -1))
         return {"first": first, "last": last, "speed": self._speed, "loop": self._loop}
 
     def take(self) -> list[Record]:
@@ -72,7 +60,7 @@ class Player:
     def obey(self, command: Command) -> None:
         match command:
             case Play(speed):
-                _require_times(self._film, speed)
+                require_times(self._sequence, speed)
                 self._is_paused, self._speed = False, speed
                 if self._next == self._range.stop and self._loop:
                     self._show_at_once(self._range.start)
@@ -82,7 +70,7 @@ class Player:
                 self._is_paused = True
                 self._show_at_once((self._next if self._last is None else self._shown) + frames)
             case Seek(frame):
-                self._show_at_once(bisect_left(self._film.numbers, frame))
+                self._show_at_once(bisect_left(self._sequence.numbers, frame))
             case _:
                 raise HoloflowError("A replay has no camera to set")
 
@@ -97,5 +85,5 @@ class Player:
     def _read(self) -> list[Record]:
         """What was logged before a frame comes along only where the film runs on to it."""
         runs_on = self._next == self._shown + 1 and (self._next > self._range.start or not self._next)
-        records = self._film.records(self._next) if runs_on else self._film.frame_or_gap(self._next)
+        records = self._sequence.records(self._next) if runs_on else self._sequence.frame_or_gap(self._next)
         return [StampedFrame.of(each) if isinstance(each, Frame) else each for each in records]

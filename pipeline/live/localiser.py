@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -10,73 +9,80 @@ from functools import partial
 import numpy as np
 
 from ...recording import Recording
-from ...rig import PARTICLE, Detections, HoloflowError, Record, StampedFrame, Status
-from ...rig.transport.lifeline import Lifeline, run_stage
-from ...rig.transport.protocol import FetchBackground, Next
-from ...rig.transport.sockets import RESEND_S, Client
-from ..stream_localiser import LocaliserInputs, localise
+from ...rig import PARTICLE, Detections, Record, StampedFrame, Status
+from ...rig.processes import Heartbeat, Lifeline, run_stage
+from ...rig.transport import RESEND_S, Client, FetchBackground, Next
+from ..stream_localiser import LocaliserInputs, StreamLocaliser
 from .plan import RunFolder
+from .receiver import FrameReceiver
+
+
+class StoredResults:
+    """Gives a recording's own setups and particles, as a `StreamLocaliser` gives those that it finds."""
+
+    is_sure = True
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording, self._told = recording, None
+
+    def __call__(self, frame: StampedFrame) -> list[Record]:
+        setups, number = self._recording.setups, frame.number
+        told, self._told = self._told, setups.in_force(number)
+        skipped = Detections(number, frame.time_s, np.empty(0, PARTICLE), math.nan, note="It was skipped live.")
+        found = next(self._recording.detections.span(number, number), skipped)
+        return [setups[self._told], frame, found] if setups and told != self._told else [frame, found]
 
 
 def serve(lifeline: Lifeline) -> None:
+    """Localise the run whose folder is the first argument, numbering tracks from the second."""
     run = RunFolder.of_this_stage()
-    plan, beat = run.plan, run.pulse("localiser").touch
+    heartbeat = Heartbeat(run.heartbeat("localiser"))
     with ExitStack() as opened:
-        camera = opened.enter_context(Client(run.camera, "localiser"))
+        localise, epoch = _open_localiser(run, opened), None
         supervisor = opened.enter_context(Client(run.inner, "results"))
-        courier = opened.enter_context(ThreadPoolExecutor(max_workers=1))
-
-        def frames() -> Iterator[Record]:
-            for records in camera.follow(Next, lifeline.abandoned):
-                beat()
-                yield from records
-
-        if plan.replay:
-            from ...acquisition.files import open_inputs  # a live run starts sooner without the file readers
-
-            inputs = opened.enter_context(open_inputs(plan.replay.path, plan.rig, plan.background))
-            recording, scene_of = inputs.film.recording, partial(LocaliserInputs.in_film, inputs)
-        else:
-            recording, scene_of = None, partial(_live_scene, run, camera)
-        if plan.stored and recording:
-            results = _stored(frames(), recording)
-        else:
-            results = localise(frames(), scene_of, fit=True, device=plan.device, first_track=int(sys.argv[2]))
-
-        sending, news = courier.submit(beat), []
-        for record in results:
-            news.append(record)
-            if isinstance(record, Detections):  # they leave while the next frame is localised
-                sending.result()
-                sending, news = courier.submit(supervisor.ask, *news, give_up=lambda _: bool(beat())), []
+        sender = opened.enter_context(ThreadPoolExecutor(max_workers=1))
+        sending = sender.submit(list)
+        frames = Client(run.camera, "localiser").follow(Next, lifeline.abandoned)  # its thread ends with the process
+        for frame in FrameReceiver(frames, skips=not run.plan.replay):
+            if frame is None:
+                heartbeat.progress("waiting")
+                continue
+            heartbeat.progress("localising" if frame.epoch == epoch and localise.is_sure else "estimating")
+            results, epoch = localise(frame), frame.epoch
+            sending.result()
+            # They leave while the next frame is localised.
+            sending = sender.submit(supervisor.ask, *results, give_up=lambda _: False)
         sending.result()
 
 
-def _live_scene(run: RunFolder, camera: Client, shot: StampedFrame) -> LocaliserInputs:
-    """The camera's present exposure, and the background that was taken or given for the shot's epoch, if any."""
-    status, *taken = camera.ask(FetchBackground(), give_up=lambda waited_s: waited_s > RESEND_S) or [None]
-    if not isinstance(status, Status):
-        raise HoloflowError("The camera does not answer the localiser")
-    rig, given = run.plan.rig, run.plan.background
+def _open_localiser(run: RunFolder, opened: ExitStack) -> StreamLocaliser | StoredResults:
+    plan = run.plan
+    if plan.replay:
+        from ...acquisition.files import open_inputs  # a live run starts sooner without the file readers
+
+        inputs = opened.enter_context(open_inputs(plan.replay.path, plan.rig, plan.background))
+        if plan.stored and inputs.film.recording:
+            return StoredResults(inputs.film.recording)
+        inputs_of = partial(LocaliserInputs.in_film, inputs)
+    else:
+        inputs_of = partial(_live_inputs, run, opened.enter_context(Client(run.camera, "localiser")))
+    return StreamLocaliser(inputs_of, fit=True, device=plan.device, first_track=int(sys.argv[2]))
+
+
+def _live_inputs(run: RunFolder, camera: Client, frame: StampedFrame) -> LocaliserInputs:
+    """Return the camera's present exposure, and the background that was taken or given for the frame's epoch."""
+    while not (reply := camera.ask(FetchBackground(), give_up=lambda waited_s: waited_s > RESEND_S)):
+        pass  # the camera is being restarted
+    (status, *taken), rig, given = reply, run.plan.rig, run.plan.background
+    assert isinstance(status, Status)
     exposure = {"exposure_s": status.settings.get("exposure_s", rig.camera.exposure_s)}
     rig = rig.model_copy(update={"camera": rig.camera.model_copy(update=exposure)})
-    if given and shot.epoch == status.first_epoch:
+    if given and frame.epoch == status.first_epoch:
         from ...acquisition.files import mean_frame
 
-        return LocaliserInputs(rig, [shot], mean_frame(given))
-    means = (each.pixels for each in taken if isinstance(each, StampedFrame) and each.epoch == shot.epoch)
-    return LocaliserInputs(rig, [shot], next(means, None))
-
-
-def _stored(frames: Iterable[Record], recording: Recording) -> Iterator[Record]:
-    told = None
-    for shot in (each for each in frames if isinstance(each, StampedFrame)):
-        position = recording.setups.in_force(shot.number)
-        if position != told and recording.setups:
-            yield recording.setups[told := position]
-        yield shot
-        skipped = Detections(shot.number, shot.time_s, np.empty(0, PARTICLE), math.nan, note="It was skipped live.")
-        yield next(recording.detections.span(shot.number, shot.number), skipped)
+        return LocaliserInputs(rig, [frame], mean_frame(given))
+    means = (each.pixels for each in taken if isinstance(each, StampedFrame) and each.epoch == frame.epoch)
+    return LocaliserInputs(rig, [frame], next(means, None))
 
 
 if __name__ == "__main__":

@@ -4,18 +4,19 @@ import sys
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
-from ...acquisition.cameras.choice import CameraKind
-from ...acquisition.server.playlist import Playlist
+from ...acquisition.server import CameraFolder, CameraKind, Playlist
 from ...recording import Storage
 from ...rig import Rig
-from ...rig.transport.endpoints import CAMERA_SOCKETS, RUN_SOCKETS, Endpoints
+from ...rig.transport import CAMERA_SOCKETS, RUN_SOCKETS, Endpoints
 
 Absolute = Annotated[Path, AfterValidator(Path.absolute)]  # the stages work in the run's folder
 
 
 class Plan(BaseModel, frozen=True, extra="forbid"):
+    """The user's choices for one run."""
+
     rig: Rig
     camera: CameraKind = "flir"
     producer: Absolute | None = None
@@ -31,10 +32,13 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
     monitor: bool = False
     listen: str | None = None
     keys: Absolute | None = None
-    patience_s: float = 60  # how long the localiser or the monitor may show no sign of life
+    patience_s: float = 60  # how long a stage may show no sign of life
+    working_folder: Path = Field(default_factory=Path.cwd)  # where a preview saves its pictures and recordings
 
 
 class RunFolder(BaseModel, frozen=True):
+    """A run's plan and sockets, as they are stored in its temporary folder."""
+
     plan: Plan
     folder: Path
     public: Endpoints  # the supervisor's control and stream
@@ -43,6 +47,7 @@ class RunFolder(BaseModel, frozen=True):
 
     @classmethod
     def lay_out(cls, plan: Plan, folder: Path) -> Self:
+        """Choose the run's sockets, and store them with the plan."""
         public = Endpoints.offer(folder, RUN_SOCKETS, plan.listen, plan.keys)
         inner = Endpoints.private(folder / "inner", ("results", "log"))
         if plan.attach:
@@ -51,18 +56,23 @@ class RunFolder(BaseModel, frozen=True):
             camera = Endpoints.offer(folder / "camera", CAMERA_SOCKETS)
         run = cls(plan=plan, folder=folder, public=public, inner=inner, camera=camera)
         (folder / "run.json").write_text(run.model_dump_json(), encoding="utf-8")
-        (folder / "rig.toml").write_text(plan.rig.to_toml(), encoding="utf-8")
         return run
 
     @classmethod
     def of_this_stage(cls) -> Self:
-        """The run whose folder is this process's first argument."""
+        """Return the run whose folder is this process's first argument."""
         return cls.at(Path(sys.argv[1]))
 
     @classmethod
     def at(cls, folder: Path) -> Self:
+        """Return the run that is laid out in `folder`."""
         return cls.model_validate_json((folder / "run.json").read_bytes())
 
-    def pulse(self, stage: str) -> Path:
-        """The file that a stage touches to show that it does not hang."""
-        return self.folder / f"{stage}.pulse"
+    @property
+    def camera_folder(self) -> CameraFolder:
+        """The files of the run's own camera process. There are none for a camera that it has attached to."""
+        return CameraFolder(self.folder / "camera")
+
+    def heartbeat(self, stage: str) -> Path:
+        """Return the file in which a stage shows its progress."""
+        return self.folder / f"{stage}-heartbeat.json"

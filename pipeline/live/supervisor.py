@@ -1,5 +1,6 @@
 """Starts a run's stages, watches them, and leaves none behind."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -10,43 +11,54 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
+from ...recording import SUFFIXES, require_new, room_bytes
 from ...rig import HoloflowError, Record, Status
-from ...rig.commands import Stop
-from ...rig.cores import CORES
-from ...rig.transport.protocol import Attach, Detach, Next
-from ...rig.transport.sockets import PATIENCE_S, RESEND_S, Client
+from ...rig.commands import Command, StartRecording, Stop
+from ...rig.transport import PATIENCE_S, RESEND_S, AddRecorder, Attach, Client, Detach
+from .camera_link import CameraLink
+from .launch import launch_camera, launch_localiser, launch_monitor, launch_recorder
 from .plan import Plan, RunFolder
-from .process import Process
 from .relay import Relay
-from .restarts import RestartPolicy
+from .stage import ALARM_S, HURRIED_S, Stage
 
 WATCH_PERIOD_S = 0.1
+# From a request to stop, these keep the end within 30 s.
+DRAINING_S = 18  # for the localiser's last frame, and for the frames that wait at the camera
+STORING_S = 24  # for the recorder to account for the rest, and to close its file
+CLOSING_S = 3  # for the camera to be let go of
 
 
 class Supervisor:
     """Entering starts the stages. Iterating gives all that the run publishes, until every stage has finished.
 
-    A failed camera or recorder ends the run with a `HoloflowError`. A failed localiser or monitor is restarted.
+    A stage that dies or freezes is restarted. What a restart cannot mend ends the run with a `HoloflowError`.
     """
 
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._over = threading.Event()
-        self._must_stop = False
-        self._camera: Process | None = None
-        self._recorder: Process | None = None
-        self._revived: dict[str, RestartPolicy] = {}
+        self._plan, self.output = plan, plan.output  # a preview gets an output when it is told to record
+        self._over, self._lock = threading.Event(), threading.Lock()
+        self._stages: dict[str, Stage] = {}
+        self._stopped_s = math.inf
         self.monitor_failed = False
 
     def __enter__(self) -> Self:
         with ExitStack() as opened:  # all of this is undone in the opposite order
-            self.run = RunFolder.lay_out(self._plan, Path(opened.enter_context(TemporaryDirectory(prefix="holoflow-"))))
-            self._link = opened.enter_context(Client(self.run.camera, "control"))
-            self._relay = Relay(self.run, self._over, opened)
-            self._start_camera(opened)
-            self._start_others(opened)
-            self._watching = opened.enter_context(ThreadPoolExecutor(max_workers=1)).submit(self._watch)
+            folder = opened.enter_context(TemporaryDirectory(prefix="holoflow-", ignore_cleanup_errors=True))
+            self.run = RunFolder.lay_out(self._plan, Path(folder))
+            client = opened.enter_context(Client(self.run.camera, "control"))
+            self._camera = CameraLink(client, self._over, lambda event: self._relay.tell(event))
+            self._relay = Relay(self.run, self._over, opened, self._intercept)
+            self._start_camera(client, opened)
+            opened.callback(self._end_stages)
+            if self.output:
+                self._stages["recorder"] = launch_recorder(self.run, self.output, self._relay.add_recorder)
+            self._stages["localiser"] = launch_localiser(self.run, lambda: self._relay.next_track)
+            if self._plan.monitor:
+                self._stages["monitor"] = launch_monitor(self.run)
+            threads = opened.enter_context(ThreadPoolExecutor(max_workers=2))
             opened.callback(self._over.set)
+            self._following = threads.submit(self._camera.follow)
+            self._watching = threads.submit(self._watch)
             self._opened = opened.pop_all()
         return self
 
@@ -58,102 +70,132 @@ class Supervisor:
         self._watching.result()
 
     def stop(self) -> None:
-        """Stop the camera. The other stages finish what it has sent."""
-        self._must_stop = True
+        """Stop the camera. The other stages finish what it has sent, and the run ends within 30 s."""
+        self._stopped_s, self._camera.must_stop = min(self._stopped_s, time.monotonic()), True
 
-    def _start_camera(self, opened: ExitStack) -> None:
-        plan, folder = self._plan, self.run.folder
+    def _start_camera(self, client: Client, opened: ExitStack) -> None:
+        plan, camera = self._plan, None
         if not plan.attach:
-            replay = plan.replay and plan.replay.model_dump_json()
-            options = {"rig": "rig.toml", "camera": plan.camera, "producer": plan.producer, "replay": replay}
-            arguments = ["--supervised=camera", *(f"--{name}={value}" for name, value in options.items() if value)]
-            self._camera = Process("camera", "holoflow.acquisition", arguments, folder, python=plan.camera_python)
-            opened.callback(self._camera.end)
-        terms = Attach(bool(plan.output), plan.frames, plan.storage.backlog_bytes)
-        if not self._link.ask(terms, give_up=lambda s: self._camera.has_ended if self._camera else s > RESEND_S):
+            camera = self._stages["camera"] = launch_camera(self.run)
+            opened.callback(camera.end, CLOSING_S)
+        terms, failures = Attach(bool(plan.output), plan.frames, plan.storage.backlog_bytes), list[str]()
+
+        def has_failed(waited_s: float) -> bool:
+            failures.extend(filter(None, [camera and camera.check()]))
+            return bool(failures) if camera else waited_s > RESEND_S
+
+        if not client.ask(terms, give_up=has_failed):
             silence = f"No answer from the camera at {plan.attach}: check that it is running, and with the same keys"
-            raise HoloflowError((self._camera and self._camera.failure) or silence)
-        opened.callback(self._ask_camera, Detach())
+            raise HoloflowError(failures[0] if failures else silence if plan.attach else "The camera has failed")
+        opened.callback(self._detach, client)
 
-    def _start_others(self, opened: ExitStack) -> None:
-        plan, folder = self._plan, self.run.folder
-        if plan.output:
-            self._recorder = Process("recorder", f"{__package__}.recorder", [str(folder)], folder)
-            opened.callback(self._recorder.end)
-        # Live, one core is left to the other stages. A replay has the threads of `locate`, and so its rounding.
-        threads = None if plan.replay else max(1, CORES - 1)
-        starts = {
-            "localiser": lambda: Process(
-                "localiser", f"{__package__}.localiser", [str(folder), str(self._relay.next_track)], folder, threads
-            ),
-            "monitor": lambda: Process("monitor", "holoflow.monitor", [str(folder)], folder),
-        }
-        for name in ["localiser", *["monitor"] * plan.monitor]:
-            patience_s = float("inf") if plan.replay and name == "localiser" else plan.patience_s
-            self._revived[name] = RestartPolicy(starts[name], self.run.pulse(name), patience_s)
-            opened.callback(self._revived[name].end)
+    def _detach(self, client: Client) -> None:
+        camera = self._stages.get("camera")
+        client.ask(Detach(), give_up=lambda s: s > PATIENCE_S or bool(camera and camera.process.has_ended))
 
-    def _ask_camera(self, request: Record) -> list[Record] | None:
-        camera = self._camera
-        return self._link.ask(request, give_up=lambda s: s > PATIENCE_S or bool(camera and camera.has_ended))
+    def _end_stages(self) -> None:
+        """After a failure or a second Ctrl-C, the recorder still gets the time that is left."""
+        with self._lock, ExitStack() as ending:
+            for name, stage in self._stages.items():
+                if name == "recorder":
+                    ending.callback(stage.end, max(min(STORING_S - self._stopping_s, STORING_S), 0))
+                elif name != "camera":
+                    ending.callback(stage.end)
+            self._relay.for_recorder.close()
+
+    @property
+    def _stopping_s(self) -> float:
+        """The time since the run was told to stop, which is negative until then."""
+        return time.monotonic() - self._stopped_s
+
+    def _intercept(self, command: Command) -> Record | None:
+        if isinstance(command, Stop):
+            return self.stop()
+        if not isinstance(command, StartRecording) or self._plan.output or self._plan.replay:
+            return command
+        with self._lock:
+            if self._over.is_set() or self._camera.must_stop or self._camera.has_stopped:
+                raise HoloflowError("The run is ending")
+            if not self.output:
+                output = self._plan.working_folder / f"holoflow-{time.strftime('%Y%m%d-%H%M%S')}.h5"
+                require_new(output, SUFFIXES)
+                room_bytes(output, self._plan.storage.floor_bytes)
+                self._stages["recorder"] = launch_recorder(self.run, output, self._relay.add_recorder)
+                self.output = output
+        return AddRecorder()
 
     def _watch(self) -> None:
         try:
-            status = self._follow()
-            if self._recorder:
-                self._recorder.end()
-            self._raise_failure(status)
+            while not self._over.wait(WATCH_PERIOD_S):
+                with self._lock:
+                    if self._check():
+                        return
         finally:
             self._over.set()
 
-    def _follow(self) -> Status:
-        """Until every frame is localised or skipped, and logged."""
-        status, after = Status(), 0
-        while not self._over.is_set():
-            if self._must_stop and status.state not in ("draining", "ended"):
-                self._ask_camera(Stop())
-            match self._ask_camera(Next(after)):
-                case [Next(after=after), *events, Status() as status]:
-                    for event in events:
-                        self._relay.show(event)
-                case _:
-                    status = replace(status, state="silent")
-            self._raise_failure()
-            self._check_localiser(self._revived["localiser"], status)
-            if "monitor" in self._revived:
-                self._check_monitor(self._revived["monitor"])
-            stages = {name: stage.state for name, stage in self._revived.items()}
-            self._relay.report(status, stages, sum(stage.restarts for stage in self._revived.values()))
-            if status.state == stages["localiser"] == "ended" and self._relay.is_logged:
-                break
-            time.sleep(WATCH_PERIOD_S)
+    def _check(self) -> bool:
+        """Look after every stage once, and return whether the run has finished."""
+        if self._following.done():
+            self._following.result()
+        if failure := self._camera.status.failure:
+            raise HoloflowError(failure)
+        for name, stage in self._stages.items():
+            before, failure = stage.state, stage.check(is_hurried=self._stopping_s > 0)
+            if name == "monitor":
+                self._tend_monitor(stage, failure, is_closed=before != stage.state == "ended")
+            elif failure:
+                self._tend_failed(name, stage, failure)
+            elif before != stage.state == "frozen" and name != "localiser":
+                self._relay.warn(f"The {name} has made no progress for {ALARM_S} s.")
+        status = self._wind_down(self._camera.status)
+        states = {name: stage.state for name, stage in self._stages.items()}
+        is_finished = status.state == states["localiser"] == states.get("recorder", "ended") == "ended"
+        beat, restarts = self._stages["localiser"].beat, sum(stage.restarts for stage in self._stages.values())
+        status = replace(status, stages=states, restarts=restarts, activity=beat.activity, busy_s=beat.busy_s)
+        self._relay.report(status, is_last=is_finished)
+        return is_finished
+
+    def _wind_down(self, status: Status) -> Status:
+        """Let each stage end once those before it have, or once its time is up."""
+        camera, localiser, recorder = (self._stages.get(name) for name in ("camera", "localiser", "recorder"))
+        assert localiser
+        if self._stopping_s > DRAINING_S:
+            localiser.end()
+            if camera and status.state != "ended":
+                camera.end()
+        if camera.state == "ended" if camera else min(self._stopping_s, self._camera.silent_s) > HURRIED_S:
+            localiser.end()
+            status = replace(status, state="ended")
+            if recorder:
+                recorder.process.abandon()  # it logs the frames that died with the camera
+        if localiser.state == "ended":
+            self._relay.for_recorder.close()
+        if recorder and recorder.state != "ended" and self._stopping_s > STORING_S:
+            recorder.end()
+            raise HoloflowError(f"The recorder did not finish: frames up to {status.frame} may be missing at the end")
         return status
 
-    def _raise_failure(self, status: Status | None = None) -> None:
-        failures = [stage.failure for stage in (self._camera, self._recorder) if stage]
-        if failure := next(filter(None, [status and status.failure, *failures]), None):
+    def _tend_failed(self, name: str, stage: Stage, failure: str) -> None:
+        is_ending = self._camera.must_stop or self._camera.has_stopped
+        has_worked = self._relay.localised if name == "localiser" else stage.has_worked
+        # A restart helps neither a stage that has never worked nor a full disk, and a replay must skip nothing.
+        is_hopeless = not (has_worked or stage.process.was_killed) or (
+            name != "localiser" and stage.process.has_refused
+        )
+        if is_hopeless or (self._plan.replay and name != "recorder" and not self._camera.must_stop):
             raise HoloflowError(failure)
+        if is_ending and name != "recorder":
+            stage.end()
+        self._relay.warn(f"{failure}. {'The run ends without it' if stage.state == 'ended' else 'Restarting it'}.")
 
-    def _check_localiser(self, localiser: RestartPolicy, status: Status) -> None:
-        if not (failure := localiser.check()):
-            return
-        # One that has never worked would only fail again, and a replay must skip nothing.
-        if self._plan.replay or not (self._relay.localised or localiser.process.was_killed):
-            raise HoloflowError(failure)
-        if status.state in ("draining", "ended"):
-            localiser.end()
-        self._relay.warn(f"{failure}. {'The run ends without it' if localiser.state == 'ended' else 'Restarting it'}.")
-
-    def _check_monitor(self, monitor: RestartPolicy) -> None:
-        was_running, failure = monitor.state == "running", monitor.check()
-        if failure and (monitor.has_lived or monitor.process.was_killed):
+    def _tend_monitor(self, monitor: Stage, failure: str | None, is_closed: bool) -> None:
+        if failure and (monitor.has_worked or monitor.process.was_killed):
             self._relay.warn(f"{failure}. Restarting it.")
         elif failure:
             monitor.end()
             self.monitor_failed = True
             self._relay.warn(f"The run goes on without a window. {failure}")
-        elif was_running and monitor.state == "ended":
-            if self._plan.output:
-                self._relay.warn("The window is closed. The run goes on until Ctrl-C.")
-            else:
-                self.stop()
+        elif is_closed and self.output:
+            self._relay.warn("The window is closed. The run goes on until Ctrl-C.")
+        elif is_closed:
+            self.stop()

@@ -34,6 +34,8 @@ class Stored:
     recording: bool = False
     file: str = ""
     room_frames: int = 0  # how many more the disk will take; 0 until a frame has shown their size
+    lost: int = 0  # as logged
+    since_utc_s: float | None = None  # when the present recording was started
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,20 @@ class Status:
     backlog_bytes: int = 0  # waiting for the recorder
     malformed: int = 0  # messages that were dropped
     failure: str = ""
+    background_frames_left: int = 0  # of a background that is being taken
 
     localised: int = 0
     localiser_hz: float = 0.0
     delay_s: float | None = None  # from a frame's arrival to its particles
-    stages: dict[str, str] = field(default_factory=dict)  # each is "running", "restarting" or "ended"
+    stages: dict[str, str] = field(default_factory=dict)  # "starting", "running", "frozen", "restarting" or "ended"
     restarts: int = 0
+    activity: str = ""  # of the localiser: "starting", "estimating", "localising" or "waiting"
+    busy_s: float = 0.0  # for how long the localiser has been at that step
+    setup_frame: int | None = None  # from which the setup in use holds
 
     @property
     def skipped(self) -> int:
-        """Frames that came while the localiser was busy."""
+        """The count of frames that came while the localiser was busy."""
         return max(0, self.offered - self.localised)
 
     @property
@@ -72,17 +78,18 @@ class Status:
 
 
 class Rate:
-    """How often something has happened lately."""
+    """Measures how often something has happened lately."""
 
     def __init__(self, remembered: int = 30) -> None:
         self._times_s: deque[float] = deque(maxlen=remembered)
 
     def tick(self) -> None:
+        """Count one occurrence."""
         self._times_s.append(time.perf_counter())
 
     @property
     def hz(self) -> float:
-        """It falls towards zero once the ticks stop."""
+        """The rate of the latest ticks, which falls towards zero once they stop."""
         if len(times_s := self._times_s.copy()) < 2:
             return 0.0
         span_s = max(times_s[-1] - times_s[0], time.perf_counter() - times_s[1])

@@ -1,4 +1,4 @@
-"""What a camera's stream holds. Every frame number from the first to the last is in one shot or one gap."""
+"""What a camera's stream holds. Every frame number from the first to the last is in one frame or one gap."""
 
 import time
 from collections.abc import Iterator
@@ -22,10 +22,11 @@ class StampedFrame(Frame):
 
     @classmethod
     def of(cls, frame: Frame) -> "StampedFrame":
+        """Return the frame with stamps, which are unknown unless it has them already."""
         return frame if isinstance(frame, cls) else cls(frame.number, frame.time_s, frame.pixels)
 
     def left_out(self) -> "StampedFrame":
-        """The stamps alone. The pixels become a stack of no pictures, which still tells their size and type."""
+        """Return the stamps alone. The pixels get the shape (0, rows, columns), which keeps their size and type."""
         return replace(self, pixels=np.empty((0, *self.pixels.shape[-2:]), self.pixels.dtype))
 
 
@@ -35,10 +36,11 @@ class Gap:
 
     frame: int
     count: int
-    reason: Literal["missed", "incomplete", "disconnected", "slow disk", "damaged", "not recording"]
+    reason: Literal["missed", "incomplete", "disconnected", "restart", "slow disk", "damaged", "not recording"]
 
     @property
     def is_loss(self) -> bool:
+        """Whether the frames are missing against the user's will."""
         return self.reason != "not recording"
 
 
@@ -57,11 +59,12 @@ class Event:
 
 
 def printable(text: str) -> str:
-    """One line, with nothing in it that a terminal would act on."""
+    """Return the text as one line, with nothing in it that a terminal would act on."""
     return "".join(each if each.isprintable() else " " for each in text)
 
 
 def has_picture(record: object) -> bool:
+    """Return whether the record is a frame whose pixels were not left out."""
     return isinstance(record, Frame) and record.pixels.size > 0
 
 
@@ -72,7 +75,7 @@ class Continuity:
         self.next: int | None = None  # the number that the next frame should have
 
     def follow(self, record: T) -> Iterator[T | Gap]:
-        """The record, led by a gap for any frames that are missing before it."""
+        """Yield the record, led by a gap for any frames that are missing before it."""
         if isinstance(record, Frame | Gap):
             first, count = (record.number, 1) if isinstance(record, Frame) else (record.frame, record.count)
             expected, self.next = self.next, first + count

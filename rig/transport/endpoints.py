@@ -31,12 +31,14 @@ def _free_port() -> int:
 
 
 class Endpoints(BaseModel, frozen=True):
+    """The addresses of a process's sockets by name, and the key file that opens them."""
+
     urls: dict[str, str]
     keys: Path | None = None
 
     @classmethod
     def private(cls, folder: Path, names: Sequence[str]) -> "Endpoints":
-        """Sockets that only those who may enter `folder` can use: files in it, or else local ports with keys in it."""
+        """Choose sockets for those who may enter `folder`: files in it, or else local ports with keys in it."""
         folder.mkdir(exist_ok=True)
         if os.environ.get("HOLOFLOW_TRANSPORT", "tcp" if os.name == "nt" else "ipc") != "tcp":
             return cls(urls={name: f"ipc://{folder / name}" for name in names})
@@ -45,6 +47,7 @@ class Endpoints(BaseModel, frozen=True):
 
     @classmethod
     def network(cls, url: str, keys: Path | None, names: Sequence[str]) -> "Endpoints":
+        """Return sockets on consecutive ports, from the one in `url` on."""
         parts = re.fullmatch(r"(tcp://[\w.-]+):(\d{1,5})", url)
         if not parts or not 0 < int(parts[2]) <= 2**16 - len(names):
             raise HoloflowError(f"{url} is not an address of the form tcp://host:port")
@@ -58,7 +61,7 @@ class Endpoints(BaseModel, frozen=True):
     def offer(
         cls, folder: Path, names: Sequence[str], listen: str | None = None, keys: Path | None = None
     ) -> "Endpoints":
-        """Sockets that `find` finds in `folder`. They are private unless `listen` gives a network address."""
+        """Choose sockets that `find` finds in `folder`. They are private unless `listen` gives a network address."""
         folder.mkdir(exist_ok=True)
         site = cls.network(listen, keys, names) if listen else cls.private(folder, names)
         (folder / "sockets.json").write_text(site.model_dump_json(), encoding="utf-8")
@@ -66,7 +69,7 @@ class Endpoints(BaseModel, frozen=True):
 
     @classmethod
     def find(cls, where: str | Path, keys: Path | None = None, names: Sequence[str] = RUN_SOCKETS) -> "Endpoints":
-        """`where` is the folder or the network address that a run or a camera printed."""
+        """Return the sockets at `where`, which is the folder or the network address that a run or a camera printed."""
         if "://" in str(where):
             return cls.network(str(where), keys, names)
         try:

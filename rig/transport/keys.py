@@ -13,6 +13,7 @@ from ..errors import HoloflowError
 
 
 def make_keys(path: Path) -> Path:
+    """Write a new key pair to a file that only this user can read, and return its path."""
     public, secret = zmq.curve_keypair()
     try:
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
@@ -23,7 +24,7 @@ def make_keys(path: Path) -> Path:
 
 
 def read_keys(path: Path) -> tuple[bytes, bytes]:
-    """The public key and the secret one."""
+    """Return a key file's public key and its secret one."""
     try:
         pair = json.loads(path.read_bytes())
         public, secret = pair["public"].encode(), pair["secret"].encode()
@@ -37,17 +38,18 @@ def read_keys(path: Path) -> tuple[bytes, bytes]:
 
 
 def secure(socket: zmq.Socket, keys: Path, is_server: bool) -> None:
+    """Encrypt a socket's traffic, and admit only peers that hold the same key file."""
     public, secret = read_keys(keys)
     socket.curve_publickey, socket.curve_secretkey = public, secret
     if is_server:
-        _start_doorkeeper()
+        _start_authenticator()
         socket.curve_server, socket.zap_domain = True, public
     else:
         socket.curve_serverkey = public
 
 
 @cache
-def _start_doorkeeper() -> None:
+def _start_authenticator() -> None:
     """CURVE alone lets in any client. ZeroMQ asks this socket about each, and names the admitted key as the domain."""
     socket = zmq.Context.instance().socket(zmq.REP)
     socket.bind("inproc://zeromq.zap.01")

@@ -18,13 +18,18 @@ class Attach:
 
 
 @dataclass(frozen=True)
+class AddRecorder:
+    """Start recording a run that began as a preview, and from now on hold each frame until the recorder has it."""
+
+
+@dataclass(frozen=True)
 class Detach:
-    pass
+    """End a run, and free the camera for the next."""
 
 
 @dataclass(frozen=True)
 class Next:
-    """Acknowledge a feed's items up to `after`, and ask for what follows. Asking twice does no harm."""
+    """Acknowledge a queue's items up to `after`, and ask for what follows. Asking twice does no harm."""
 
     after: int = 0
     stored: Stored | None = None  # from the recorder
@@ -38,7 +43,7 @@ class FetchBackground:
 
 @dataclass(frozen=True)
 class End:
-    """The feed has no more."""
+    """The queue has no more items."""
 
 
-StageMessage = Attach | Detach | Next | FetchBackground | End
+StageMessage = Attach | AddRecorder | Detach | Next | FetchBackground | End

@@ -23,6 +23,7 @@ TICK_S = 0.05  # the longest that any wait goes without looking up
 QUEUED_MESSAGES = 16  # for each peer
 REQUEST_BYTES = 2**16
 MESSAGE_BYTES = 2**29  # a float32 background of the largest sensors fits
+IDLE_S = 0.1  # how long a request for a queue's next item is held before it gets an empty reply
 RESEND_S = 10  # a network that breaks loses the request or the reply
 PATIENCE_S = 2  # once a stage is abandoned, a peer that is quiet for this long is taken to be gone
 
@@ -34,6 +35,7 @@ class _Endpoint:
         self._socket = socket = zmq.Context.instance().socket(socket_type)
         socket.linger, socket.hwm = 200 if socket_type == zmq.REP else 0, QUEUED_MESSAGES  # for the last reply
         socket.maxmsgsize = 256 * most_bytes if most_bytes < MESSAGE_BYTES else most_bytes  # this cuts the peer off
+        socket.immediate = socket_type == zmq.REQ  # or a request that was given up would reach a restarted peer
         try:
             if site.keys:
                 secure(socket, site.keys, is_server)
@@ -88,6 +90,7 @@ class Server(_Endpoint):
 
     @contextmanager
     def in_background(self) -> Iterator[Self]:
+        """Serve from a thread of its own, and close the socket afterwards."""
         done = threading.Event()
 
         def serve() -> None:
@@ -105,30 +108,48 @@ class Server(_Endpoint):
 
 
 class Client(_Endpoint):
+    """Sends requests to the `Server` of this name, and outlasts that server's restarts."""
+
     def __init__(self, site: Endpoints, name: str) -> None:
         super().__init__(zmq.REQ, site, name)
         self._socket.req_relaxed = self._socket.req_correlate = True  # it may give one request up and make another
 
     def ask(self, *records: Record, give_up: Callable[[float], bool]) -> list[Record] | None:
-        """The reply, or None once `give_up` is true of the seconds waited. A refusal raises `HoloflowError`."""
+        """Return the reply, or None if the peer dies or `give_up` is true of the seconds waited.
+
+        A refusal raises `HoloflowError`.
+        """
         start_s = time.monotonic()
-        for event in (zmq.POLLOUT, zmq.POLLIN):
-            while not self._socket.poll(round(1000 * TICK_S), event):
-                if give_up(time.monotonic() - start_s):
-                    return None
-            if event == zmq.POLLOUT:
-                self._socket.send_multipart(encode(records), copy=False)
+        while not self._is_connected(TICK_S):
+            if give_up(time.monotonic() - start_s):
+                return None
+        try:
+            self._socket.send_multipart(encode(records), zmq.NOBLOCK, copy=False)
+        except zmq.Again:
+            return None
+        while not self._has_message(TICK_S):
+            if give_up(time.monotonic() - start_s) or not (self._is_connected(0) or self._has_message(0)):
+                return None
         reply = self._receive()
         if isinstance(reply[0], Refusal):
             raise HoloflowError(reply[0].reason)
         return reply
 
-    def follow(self, request: Callable[[int], Next], abandoned: threading.Event) -> Iterator[list[Record]]:
-        """A feed's items until it ends, and an empty list whenever it is idle. Taking one acknowledges the last."""
+    def follow(
+        self, request: Callable[[int], Next], abandoned: threading.Event, on_wait: Callable[[], None] = lambda: None
+    ) -> Iterator[list[Record]]:
+        """Yield the items of a peer's `AcknowledgedQueue` until it ends, and an empty list whenever it is idle.
+
+        Taking one list acknowledges the last. `on_wait` is called at each tick for which the peer is silent.
+        """
+
+        def give_up(waited_s: float) -> bool:
+            on_wait()
+            return waited_s > (PATIENCE_S if abandoned.is_set() else RESEND_S)
+
         after = 0
         while True:
-            reply = self.ask(request(after), give_up=lambda s: s > (PATIENCE_S if abandoned.is_set() else RESEND_S))
-            match reply:
+            match self.ask(request(after), give_up=give_up):
                 case [Next(after=after), *records]:
                     yield records
                 case None if not abandoned.is_set():
@@ -136,28 +157,34 @@ class Client(_Endpoint):
                 case None | [End()]:
                     return
 
+    def _is_connected(self, wait_s: float) -> bool:
+        return bool(self._socket.poll(round(1000 * wait_s), zmq.POLLOUT))
+
 
 class Publisher(_Endpoint):
-    """Any thread may send."""
+    """Sends records to all subscribers. Any thread may use it."""
 
     def __init__(self, site: Endpoints) -> None:
         super().__init__(zmq.PUB, site, "stream", REQUEST_BYTES)
         self._lock = threading.Lock()
 
     def send(self, *records: Record) -> None:
+        """Send each record as a message of its own."""
         with self._lock:
             for record in records:
                 self._socket.send_multipart(encode([record]), copy=False)
 
 
 class Subscriber(_Endpoint):
+    """Receives the published records whose kinds begin with one of `kinds`."""
+
     def __init__(self, site: Endpoints, kinds: Sequence[str] = ("",)) -> None:
         super().__init__(zmq.SUB, site, "stream")
         for kind in kinds:
             self._socket.subscribe(kind)
 
     def waiting(self, wait_s: float = 0) -> Iterator[Record]:
-        """The records that have arrived, up to a queue's worth, so that a fast stream cannot hold the caller."""
+        """Yield the records that have arrived, up to a queue's worth, so that a fast stream cannot hold the caller."""
         for count in range(QUEUED_MESSAGES):
             if not self._has_message(0 if count else wait_s):
                 return

@@ -17,6 +17,7 @@ from ..commands import (
     Adjust,
     Command,
     Done,
+    FetchFrame,
     Note,
     Pause,
     Play,
@@ -35,7 +36,7 @@ from ..records.columns import FIGURES, particles_from
 from ..records.detections import Detections, Frame
 from ..records.reports import Setup, Status
 from ..records.stream import Event, Gap, StampedFrame
-from .protocol import Attach, Detach, End, FetchBackground, Next, StageMessage
+from .protocol import AddRecorder, Attach, Detach, End, FetchBackground, Next, StageMessage
 
 VERSION = 2
 
@@ -60,29 +61,32 @@ KIND_OF: dict[type, bytes] = {
     Step: b"step",
     Seek: b"seek",
     Report: b"report",
+    FetchFrame: b"fetch_frame",
     Stop: b"stop",
     Done: b"done",
     Refusal: b"refusal",
     Attach: b"attach",
+    AddRecorder: b"add_recorder",
     Detach: b"detach",
     Next: b"next",
     FetchBackground: b"fetch_background",
     End: b"end",
     StampedFrame: b"frame",
 }
-KINDS = {kind: record_type for record_type, kind in KIND_OF.items()}  # every frame arrives as a shot
+KINDS = {kind: record_type for record_type, kind in KIND_OF.items()}  # every frame arrives with its stamps
 
 
 class MalformedError(HoloflowError):
-    pass
+    """A message is not a series of valid records."""
 
 
 def encode(records: Iterable[Record]) -> list[bytes]:
+    """Return the message parts of these records. Arrays are copied, so their owner may reuse them."""
     return [part for record in records for part in _encode(record)]
 
 
 def decode(parts: Sequence[bytes]) -> list[Record]:
-    """Nothing in a message is trusted: all that is not a valid record raises `MalformedError`."""
+    """Return a message's records. Nothing in it is trusted: whatever is not valid raises `MalformedError`."""
     try:
         if not parts or len(parts) % 3:
             raise ValueError("a record has three parts")

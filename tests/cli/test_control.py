@@ -2,10 +2,11 @@
 
 import json
 import os
+import signal
 import socket
 import stat
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -14,9 +15,10 @@ import numpy as np
 import pytest
 import zmq
 
+from holoflow.acquisition.server import CameraChoice, open_camera
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.recording import Recording, write_recording
-from holoflow.rig import HoloflowError
+from holoflow.rig import HoloflowError, Rig, has_picture
 from holoflow.rig.commands import Adjust, Note, Play, Seek, StartRecording, Step, Stop, StopRecording, TakeBackground
 from tests.support.live_run import FAKE_PYSPIN, RIG, audit
 
@@ -59,15 +61,15 @@ def test_each_control_has_its_effect_in_the_log(start, holoflow):
         assert [gap.reason for gap in run.gaps] == ["not recording"] * 2
         assert (run.account().unexplained, run.account().captured) == (0, run.frames[-1].number + 1)
         kinds = {setup.epoch: setup.background_kind for setup in run.setups}
-        assert kinds == {0: "smooth", 1: "smooth", 2: "smooth", 3: "given"}
-        levels = {frame.epoch: frame.pixels.mean() for frame in run.frames}
-        assert levels[1] / levels[0] == pytest.approx(2, abs=0.05)
+        assert kinds == {0: "smooth", 1: "smooth", 2: "given"}  # the change of gain has kept the background
+        levels = [frame.pixels.mean() for frame in run.frames if frame.epoch == 0]
+        assert levels[-1] / levels[0] == pytest.approx(2, abs=0.05)
         epochs = {frame.number: frame.epoch for frame in run.frames}
         tracks = {(number, epochs[found.frame]) for found in run.detections for number in found.particles["particle"]}
         assert len(tracks) == len(dict(tracks)) > 0  # no number is used in two epochs
         assert len(run.setups[0].weights_sha256) == 64
     output, _ = holoflow("info run.h5")
-    assert all(text in output for text in ("sample = a=b", "pump   on", "run.h5 to run-0003.h5", "gain_db 6"))
+    assert all(text in output for text in ("sample = a=b", "pump   on", "run.h5 to run-0003.h5", "gain 6 dB"))
 
     holoflow("locate run.h5 --fill -o filled.h5")
     with Recording("run.h5") as run, Recording("filled.h5") as filled:
@@ -82,7 +84,7 @@ def test_each_control_has_its_effect_in_the_log(start, holoflow):
             np.testing.assert_array_equal(same.particles["z_um"], kept.particles["z_um"])
 
 
-def test_any_program_of_this_user_can_subscribe(start):
+def test_any_program_of_this_user_can_subscribe_to_a_preview_and_have_it_recorded(start):
     live = start("live --rig rig.toml --camera simulated")
     assert stat.S_IMODE(Path(live.where).stat().st_mode) == 0o700
     assert not any(stage.net_connections("inet") for stage in live.stages().values())
@@ -104,8 +106,17 @@ def test_any_program_of_this_user_can_subscribe(start):
     assert replies == [b"done", b"refusal", b"refusal"]
     live.until(lambda status: status.malformed == 1 and status.delay_s)
     with pytest.raises(HoloflowError, match=r"-o run\.h5"):
-        live.connection.ask(StartRecording())
-    live.interrupt()
+        live.connection.ask(Note("too soon"))
+
+    live.connection.ask(StartRecording())  # a preview names its own file
+    count = live.store(5)
+    output, _ = live.interrupt()
+    (path,) = Path().glob("holoflow-*.h5")
+    with Recording(path) as run:
+        assert run.account().captured == run.account().stored >= count
+        assert [event.values.get("gain_db") for event in run.events] == [1, None]  # and "Recording started"
+        assert run.setups[0].frame < run.detections[0].frame
+    assert f"{path}: {run.account()}" in output
 
 
 def test_it_runs_without_ipc_and_keeps_every_nth_frame(start):
@@ -142,13 +153,13 @@ def test_a_camera_on_a_network_serves_one_run_after_another(start, holoflow):
     attach = f"live --rig flir.toml --attach {camera.where} --keys lab.key"
     live = start(f"{attach} --listen tcp://127.0.0.1:{port + 4} -o run.h5")
     assert "serving another run" in holoflow(attach, status=1)[1]
-    live.connection.ask(Adjust(exposure_s=0.001))
+    live.connection.ask(Adjust(exposure_s=0.001, region=(0, 0, 64, 64)))
     assert next(live.connection.records("particles")).frame >= 100
     count = live.store(3)
     live.interrupt()
     audit(Path("run.h5"), count)
 
-    np.save("empty.npy", np.full((64, 80), 9))
+    np.save("empty.npy", np.full((64, 64), 9))
     live = start(f"{attach} -o next.h5 --background empty.npy")
     count = live.store(3)
     camera.interrupt()
@@ -159,15 +170,26 @@ def test_a_camera_on_a_network_serves_one_run_after_another(start, holoflow):
         assert (run.setups[0].epoch, run.setups[0].background_kind) == (1, "given")
 
 
-def test_the_camera_needs_only_numpy_pyzmq_and_pydantic(start):
+def test_the_camera_needs_only_numpy_pyzmq_and_pydantic(start, holoflow):
     Path("imports").mkdir()
     others = ("scipy", "torch", "pandas", "h5py", "tifffile", "imageio", "av", "typer", "rich", "PySide6")
+    others += ("psutil", "platformdirs", "tomli_w")
     Path("imports/sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({others}))")
     path = os.pathsep.join([str(Path("imports").absolute()), str(FAKE_PYSPIN), *sys.path])
     camera = start("camera --rig flir.toml", PYTHONPATH=path)
     shot = next(camera.connection.records("frame"))
     assert (shot.pixels == shot.number % 251).all()
     camera.interrupt()
+
+    (python := Path("python")).write_text(f'#!/bin/sh\nPYTHONPATH={path} exec {sys.executable} "$@"')
+    python.chmod(0o755)
+    without = {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}  # so only the camera's own Python has PySpin
+    assert (
+        "Fake 17000001 sends 80 x 64 pixels" in holoflow("doctor --rig flir.toml --camera-python python", **without)[0]
+    )
+    with closing(open_camera(CameraChoice(python=python), Rig.load("flir.toml"))) as camera:  # as calibrate does
+        frames = list(islice((each for _ in range(999) for each in camera.take() if has_picture(each)), 16))
+    assert [frame.pixels.max() for frame in frames] == list(range(100, 116))
 
 
 @pytest.mark.skipif(not find_spec("harvesters"), reason="needs Harvesters")
@@ -180,6 +202,9 @@ def test_a_gentl_producer_is_recorded(start):
         live.connection.ask(Adjust(gain_db=3))
     assert live.connection.ask(Adjust(region=(0, 0, 128, 100)))[0].settings["region"] == [0, 0, 128, 100]
     live.until(lambda status: status.stored.file == "run-0002.h5")
+    live.stages()["camera"].send_signal(signal.SIGINT)  # Harvesters would take this over, and crash
+    live.store(3)
+    assert not live.connection.status().restarts
     live.process.kill()  # the localiser would take long over these pictures
     live.finish(status=-9)
     with Recording("run.h5") as run:

@@ -1,16 +1,21 @@
 """What a live run survives, with its real processes, sockets and files."""
 
+import os
+import re
 import resource
 import signal
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 from holoflow.recording import Recording
-from holoflow.rig.transport.sockets import Subscriber
-from tests.support.kills import kill_revived, kill_vital
-from tests.support.live_run import WITH_A_WINDOW, audit, wait_for
+from holoflow.rig.commands import Adjust, Note, Stop, TakeBackground
+from holoflow.rig.cores import CORES
+from holoflow.rig.transport import Subscriber
+from tests.support.kills import SMALL_FILES, Faults, kill_supervisor
+from tests.support.live_run import WITH_A_WINDOW, Live, audit, command, wait_for
 
 RECORD = "live --rig flir.toml -o run.h5"
 RUN = Path("run.h5")
@@ -22,13 +27,71 @@ def qt():
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("name", ["camera", "recorder", "supervisor"])
-def test_a_kill_leaves_every_acknowledged_frame(tmp_path, name, seed):
-    assert kill_vital(tmp_path, name, seed).stored
+def test_a_killed_supervisor_leaves_every_acknowledged_frame(tmp_path, seed):
+    assert kill_supervisor(tmp_path, seed).stored
 
 
-def test_a_killed_monitor_comes_back(tmp_path, qt):
-    assert kill_revived(tmp_path, "monitor", kills=2, longest_s=1).stored
+def test_a_killed_or_frozen_camera_or_recorder_is_restarted_and_every_frame_accounted_for(start):
+    live = start(f"live --rig flir.toml {SMALL_FILES} --patience-s 3.5 --verbose")
+    faults = Faults(live, seed=0)
+    live.connection.ask(Adjust(gain_db=7))
+    live.connection.ask(TakeBackground(frames=2))
+    for harm in ("kill", "freeze", "crash"):
+        faults.inflict("recorder", harm)
+    assert live.connection.status().lost == 0  # the camera has held them all
+
+    live.stages()["recorder"].suspend()
+    live.until(lambda status: status.backlog_bytes > 50_000)  # which will die with the camera
+    faults.inflict("camera", "kill")
+    live.stages()["camera"].terminate()  # which only the supervisor may do
+    faults.inflict("camera", "freeze")
+    log = Path(re.search(r"Its log is (.*)", "".join(live.lines[0]))[1]).read_text()
+    account, _, errors = faults.finish(RUN)
+    assert account.lost["restart"] >= 4
+    assert account.lost["disconnected"] > 100
+    assert "The recorder has made no progress for 3 s" in errors
+    assert "recorder: Fatal Python error: Segmentation fault" in errors
+    assert re.search(r'recorder: +File ".*recorder.py", line', log)
+    with Recording(RUN) as run:
+        assert [event for event in run.events if event.kind == "camera"][-1].values["gain_db"] == 7
+        assert (np.diff(run.stamps("time_s")) > 0).all()
+        assert (run.frames[-1].epoch, run.setups[-1].background_kind) == (1, "given")
+
+
+@pytest.mark.parametrize("names", [["recorder"], ["camera", "recorder", "localiser"]])
+def test_one_interrupt_ends_a_run_whose_stages_are_frozen(start, names):
+    live = start(f"{RECORD} --patience-s 3600")
+    count = live.store(3)
+    live.stages()["recorder"].suspend()
+    captured = live.until(lambda status: status.backlog_bytes > 50_000).captured
+    for name in names:
+        live.stages()[name].suspend()
+    live.interrupt()
+    account = audit(RUN, count)
+    assert account.captured >= captured
+    assert set(account.lost) == ({"restart"} if "camera" in names else set())
+
+
+def test_a_recording_outlasts_its_terminal(start, tmp_path):
+    with command(tmp_path, RECORD) as process:
+        live = Live(process, None, is_read=False)
+        process.stdout.close()
+        process.stderr.close()
+        process.send_signal(signal.SIGHUP)
+        live.connection.ask(Note("printed to nobody"))
+        live.stages()["localiser"].kill()  # and so is this warning
+        live.until(lambda status: status.restarts)
+        count = live.store(10)
+        live.connection.ask(Stop())
+        live.finish()
+    audit(RUN, count)
+
+
+def test_a_killed_monitor_comes_back(start, qt):
+    faults = Faults(start(RECORD, **WITH_A_WINDOW), seed=0)
+    for _ in range(2):
+        faults.inflict("monitor", "kill")
+    assert faults.finish(RUN)[2].count("The monitor was ended by signal 9") == 2
 
 
 def test_a_stalled_localiser_and_subscriber_cost_no_frame(start):
@@ -53,6 +116,9 @@ def test_a_crashed_or_hung_localiser_is_restarted_and_numbers_its_tracks_on(star
     for harm in (psutil.Process.kill, psutil.Process.suspend):
         before = live.connection.status().localised
         restarts = live.until(lambda status, before=before: status.localised > before + 2).restarts
+        assert live.stages()["localiser"].environ()["HOLOFLOW_CORES"] == os.environ.get(
+            "HOLOFLOW_CORES", str(max(1, CORES - 1))
+        )
         harm(live.stages()["localiser"])
         live.until(lambda status, restarts=restarts: status.restarts > restarts)
     before = live.connection.status().localised
@@ -139,7 +205,7 @@ def test_a_window_that_cannot_open_is_given_up(start):
 
 def test_closing_the_window_ends_a_preview(start, qt):
     live = start("live --rig flir.toml", **WITH_A_WINDOW)
-    wait_for(Path(live.where, "monitor.pulse").exists)
+    live.until(lambda status: status.stages.get("monitor") == "running")
     live.stages()["monitor"].terminate()  # which closes its window
     output, errors = live.finish()
     assert "Localised" in output

@@ -9,7 +9,7 @@ import pytest
 from holoflow.recording import write_recording
 from holoflow.rig import PARTICLE, Detections, Setup, StampedFrame
 from holoflow.rig.client import Connection
-from holoflow.rig.transport.endpoints import RUN_SOCKETS, Endpoints
+from holoflow.rig.transport import RUN_SOCKETS, Endpoints
 from tests.support.live_run import RIG, running
 
 

@@ -1,4 +1,4 @@
-"""Kills a process of a live recording, and checks every acknowledged frame."""
+"""Kills and freezes the processes of a live recording, and checks that every frame is accounted for."""
 
 import random
 import signal
@@ -6,41 +6,58 @@ import time
 from pathlib import Path
 
 from holoflow.recording import Account
-from tests.support.live_run import RIG, WITH_A_WINDOW, audit, is_alive, running, wait_for
+from tests.support.live_run import RIG, Live, audit, running
 
-RATE_HZ = 50
-# The files are small, so that kills also land where one is closed and the next is made.
-COMMAND = "live --rig rig.toml -o run.h5 --file-gb 0.0002"
+# The files are small, so that faults also land where one is closed and the next is made.
+SMALL_FILES = "-o run.h5 --file-gb 0.0002"
+HARMS = {
+    "kill": lambda process: process.kill(),
+    "freeze": lambda process: process.suspend(),
+    "crash": lambda process: process.send_signal(signal.SIGSEGV),
+}
 
 
-def kill_vital(folder: Path, name: str, seed: int) -> Account:
-    """Killing the camera, the recorder or the supervisor ends the run."""
-    (folder / "rig.toml").write_text(f"{RIG}frame_rate_hz = {RATE_HZ}")
-    with running(folder, COMMAND) as live:
-        victim, until_s = live.stages()[name], random.Random(f"{name} {seed}").uniform(0, 0.5)
+def kill_supervisor(folder: Path, seed: int) -> Account:
+    """Killing the command itself ends the run, and leaves every acknowledged frame."""
+    (folder / "rig.toml").write_text(f"{RIG}frame_rate_hz = 50")
+    with running(folder, f"live --rig rig.toml {SMALL_FILES}") as live:
         live.store(1)
-        time.sleep(until_s)
+        time.sleep(random.Random(seed).uniform(0, 0.5))
         acknowledged = live.store(0)
-        live.stages()
-        victim.kill()
-        _, errors = live.finish(-signal.SIGKILL if name == "supervisor" else 1)
-    assert name == "supervisor" or errors.splitlines()[-1].startswith(f"The {name} was ended by signal 9"), errors
+        live.stages()["supervisor"].kill()
+        live.finish(-signal.SIGKILL)
     return audit(folder / "run.h5", acknowledged)
 
 
-def kill_revived(folder: Path, name: str, kills: int, longest_s: float) -> Account:
-    """The localiser and the monitor come back, and the recording goes on."""
-    (folder / "rig.toml").write_text(f"{RIG}frame_rate_hz = 20")
-    moments, victim = random.Random(name), None
-    with running(folder, COMMAND.replace("0.0002", "0.002"), WITH_A_WINDOW if name == "monitor" else {}) as live:
-        for _ in range(kills):
-            victim = wait_for(lambda last=victim: (stage := live.stages().get(name)) != last and stage)
-            time.sleep(moments.uniform(0, longest_s))
-            assert is_alive(victim)
-            victim.kill()
-        before = live.until(lambda status: status.restarts == kills).localised
-        live.until(lambda status: status.localised > before + 2 and set(status.stages.values()) == {"running"})
-        acknowledged = live.store(1)
-        _, errors = live.interrupt()
-    assert errors.count(f"The {name} was ended by signal 9") == kills, errors
-    return audit(folder / "run.h5", acknowledged)
+class Faults:
+    """Harms the stages of one run at random moments."""
+
+    def __init__(self, live: Live, seed: int) -> None:
+        self._live, self.random = live, random.Random(seed)
+        self.alarms_s: list[float] = []  # from each freeze to the status that shows it
+
+    def inflict(self, name: str, harm: str) -> None:
+        """Harm a stage that is running, and wait until its successor runs and frames are being stored again."""
+        live = self._live
+        live.until(lambda status: status.stages.get(name) == "running")
+        time.sleep(self.random.uniform(0, 0.3))
+        victim, start_s = live.stages()[name], time.monotonic()
+        HARMS[harm](victim)
+        if harm == "freeze":
+            live.until(lambda status: status.stages[name] != "running")
+            self.alarms_s.append(time.monotonic() - start_s)
+        live.until(lambda _: live.stages().get(name, victim) != victim)
+        time.sleep(0.2)  # for a status that is of the successor
+        live.until(lambda status: status.stages[name] == "running")
+        live.store(2)
+
+    def finish(self, path: Path, checks_pixels: bool = True) -> tuple[Account, str, str]:
+        """End the run with Ctrl-C. The recording must account for each frame as the run's last status does."""
+        live = self._live
+        localised = live.connection.status().localised
+        acknowledged, status = live.store(0), live.until(lambda status: status.localised > localised)
+        output, errors = live.interrupt()
+        account = audit(path, acknowledged, checks_pixels)
+        assert account.captured >= status.captured, (account, status)
+        assert f"{sum(account.lost.values())} lost\n" in output, output
+        return account, output, errors

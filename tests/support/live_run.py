@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import psutil
 
 from holoflow.recording import Account, Recording
@@ -53,19 +55,25 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 class Live:
-    """A command that has said where it is."""
+    """A command that has said where it is. Its output is read all along, so that a long run never waits for that."""
 
-    def __init__(self, process: "subprocess.Popen[str]", keys: Path | None) -> None:
+    def __init__(self, process: "subprocess.Popen[str]", keys: Path | None, is_read: bool = True) -> None:
         self.process, self._seen = process, set[psutil.Process]()
         assert process.stdout
+        assert process.stderr
         while not (found := re.search(r" is at (\S+)\. ", line := process.stdout.readline())):
             assert line, process.communicate()[1]
         self.where, self.connection = found[1], Connection(found[1], keys, timeout_s=60)
+        self.lines: tuple[list[str], list[str]] = [], []  # of standard output and of standard error
+        streams = zip(self.lines, (process.stdout, process.stderr), strict=True) if is_read else []
+        self._readers = [threading.Thread(target=lines.extend, args=[stream]) for lines, stream in streams]
+        for reader in self._readers:
+            reader.start()
         self.stages()
 
     def stages(self) -> dict[str, psutil.Process]:
         found = {"supervisor": psutil.Process(self.process.pid)}
-        for child in found["supervisor"].children():
+        for child in found["supervisor"].children(recursive=True):
             with suppress(psutil.Error, ValueError):  # it is just starting, or has just ended
                 self._seen.add(child)
                 module = (words := child.cmdline())[words.index("-m") + 1]
@@ -85,7 +93,10 @@ class Live:
         return stored(self.until(lambda status: stored(status) >= wanted))
 
     def finish(self, status: int = 0) -> tuple[str, str]:
-        output, errors = self.process.communicate()
+        self.process.wait()
+        for reader in self._readers:
+            reader.join()
+        output, errors = map("".join, self.lines)
         assert self.process.returncode == status, errors
         assert status == -signal.SIGKILL or not any(map(is_alive, self._seen)), "a stage outlived its supervisor"
         wait_for(lambda: not any(map(is_alive, self._seen)))
@@ -97,8 +108,12 @@ class Live:
         return self.finish()
 
     def kill_all(self) -> None:
+        self.process.kill()
         for process in filter(is_alive, self._seen):
-            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        for reader in self._readers:
+            reader.join()
 
 
 @contextmanager
@@ -112,7 +127,7 @@ def command(folder: Path, arguments: str, environment: Mapping[str, str] = {}) -
         subprocess.Popen(
             [Path(sys.executable).with_name("holoflow"), *arguments.split()],
             cwd=folder,
-            env=plain | {"TMPDIR": scratch, "XDG_CONFIG_HOME": scratch, **environment},
+            env=plain | {"TMPDIR": scratch, "XDG_CONFIG_HOME": scratch, "XDG_STATE_HOME": scratch, **environment},
             text=True,
             process_group=0,  # as a shell starts it
             stdout=subprocess.PIPE,
@@ -135,16 +150,17 @@ def running(folder: Path, arguments: str, environment: Mapping[str, str] = {}) -
             live.kill_all()
 
 
-def audit(path: Path, acknowledged: int) -> Account:
+def audit(path: Path, acknowledged: int, checks_pixels: bool = True) -> Account:
     """Check that each frame is accounted for, and that each stored one is the stand-in camera's."""
     with Recording(path) as run:
         account = run.account()
         assert account.unexplained == 0, account
         assert account.stored >= acknowledged, account
         offsets = [(event.frame, event.values["offset"]) for event in run.events if event.kind == "numbering"]
-        for frame in run.frames:
+        for frame in run.frames if checks_pixels else ():
             offset = next((offset for first, offset in reversed(offsets) if first <= frame.number), 0)
             assert (frame.pixels == (frame.number - offset) % 251).all(), frame.number
+        assert (np.diff(run.stamps("frame")) > 0).all()
         numbers = [found.frame for found in run.detections]
         assert len(numbers) == len(set(numbers))
     return account

@@ -3,11 +3,13 @@ import runpy
 import sys
 import time
 from contextlib import ExitStack, closing
+from functools import reduce
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from holoflow.acquisition.cameras import StreamPosition
 from holoflow.acquisition.cameras.device import unpack_mono12p
 from holoflow.acquisition.cameras.driver import Driver
 from holoflow.acquisition.cameras.flir import FlirCamera
@@ -34,9 +36,12 @@ def spin(monkeypatch):
 def plug(spin):
     with ExitStack() as opened:
 
-        def plug(script, old_names=False, **settings):
+        def plug(script, old_names=False, prepare=lambda device: None, resumed=None, **settings):
             spin.devices.append(device := spin.Device("022", old_names, script))
-            return device, opened.enter_context(closing(Driver(FlirCamera(), Camera(pixel_pitch_um=3.45, **settings))))
+            prepare(device)
+            return device, opened.enter_context(
+                closing(Driver(FlirCamera(), Camera(pixel_pitch_um=3.45, **settings), resumed))
+            )
 
         yield plug
 
@@ -72,7 +77,7 @@ def test_frames_keep_the_cameras_numbers_times_and_lines(spin, plug, old_names):
     _, driver = plug(["good", "incomplete", "dropped", "good"], old_names, serial=22)
     _, first, gap, second = take(driver, 2)
     assert gap == Gap(101, 1, "incomplete")
-    assert [(shot.number, shot.pixels.min()) for shot in (first, second)] == [(100, 100), (103, 103)]
+    assert [(frame.number, frame.pixels.min()) for frame in (first, second)] == [(100, 100), (103, 103)]
     assert (first.time_s, second.time_s) == pytest.approx((0, 0.15))
     assert second.lines == (12 if old_names else 103 % 16)
     assert first.utc_s <= second.utc_s <= time.time()
@@ -80,8 +85,8 @@ def test_frames_keep_the_cameras_numbers_times_and_lines(spin, plug, old_names):
 
 @pytest.mark.parametrize(("pixel_format", "value"), [("Mono8", np.uint8(100)), ("Mono12p", np.uint16(100 << 4))])
 def test_pixel_formats(plug, pixel_format, value):
-    shot = take(plug(["good"], pixel_format=pixel_format)[1], 1)[-1]
-    np.testing.assert_array_equal(shot.pixels, np.full((64, 80), value), strict=True)
+    frame = take(plug(["good"], pixel_format=pixel_format)[1], 1)[-1]
+    np.testing.assert_array_equal(frame.pixels, np.full((64, 80), value), strict=True)
 
 
 def test_mono12p_is_packed_lowest_bit_first():
@@ -124,7 +129,7 @@ def test_a_change_falls_between_two_frames_and_a_bad_one_is_undone(plug, old_nam
     take(driver, 1)
     driver.obey(Adjust(exposure_s=0.002, region=(0, 0, 32, 16)))
     held, event, changed = take(driver, 2)
-    assert [(shot.number, shot.epoch, shot.pixels.shape) for shot in (held, changed)] == [
+    assert [(frame.number, frame.epoch, frame.pixels.shape) for frame in (held, changed)] == [
         (101, 0, (64, 80)),
         (102, 1, (16, 32)),
     ]
@@ -134,8 +139,75 @@ def test_a_change_falls_between_two_frames_and_a_bad_one_is_undone(plug, old_nam
         driver.obey(Adjust(gain_db=9, frame_rate_hz=500))
     assert device.nodes == settings
     assert take(driver, 1)[-1].epoch == 1
-    driver.obey(Adjust(frame_rate_hz=40))
+    driver.obey(Adjust(frame_rate_hz=40, exposure_s=0.001, gain_db=5))  # none of which needs a new background
     assert take(driver, 1)[-1].epoch == 1
+
+
+@both_models
+def test_a_triggered_camera_that_is_unplugged_is_reopened_with_its_edge_and_overlap(plug, old_names):
+    device, driver = plug(["good", "unplug", "good"], old_names, trigger="Line2")
+    assert "triggered by Line2 on the rising edge, overlap ReadOut" in take(driver, 1)[0].text
+    assert "camera is lost" in str(driver.take())
+    device.unplugged = False
+    assert take(driver, 1)[-1].number == 101
+    assert (device.nodes["TriggerActivation"], device.nodes["TriggerOverlap"]) == ("RisingEdge", "ReadOut")
+
+
+def test_the_falling_edge_can_be_chosen_and_a_lack_of_overlap_is_told(plug):
+    device, driver = plug(
+        [], False, lambda it: it.locked.add("TriggerOverlap"), trigger="Line0", trigger_edge="falling"
+    )
+    logged, warning = driver.take()
+    assert (logged.values["trigger_edge"], device.nodes["TriggerActivation"]) == ("falling", "FallingEdge")
+    assert "ignores any that come" in warning.text
+
+
+@both_models
+def test_binning_is_set_and_never_left_on_unknown_to_the_rig(plug, spin, old_names, small_rig):
+    with pytest.raises(HoloflowError, match="write binning = 2 or binning = 1"):
+        plug([], old_names, lambda it: it.nodes.update(BinningVertical=2, BinningHorizontal=2))
+    spin.devices.clear()
+    device, driver = plug([], old_names, binning=2)
+    assert device.nodes["BinningVertical"] == device.nodes["BinningHorizontal"] == driver.settings["binning"] == 2
+    assert small_rig.varied(binning=2).pixel_um == 2 * small_rig.pixel_um
+
+
+@pytest.mark.parametrize(
+    ("old_names", "exposure_s", "rate_hz", "words"),
+    [(False, 0.1, 10, "frame_rate_hz = 10, not the 50"), (True, 0.02, 50, "exposure_s = 0.02, not the 0.1")],
+)
+def test_an_exposure_longer_than_the_period_is_logged_as_it_turns_out(plug, old_names, exposure_s, rate_hz, words):
+    logged, warning = plug([], old_names, exposure_s=0.1, frame_rate_hz=50)[1].take()
+    assert (logged.values["exposure_s"], logged.values["frame_rate_hz"]) == (exposure_s, rate_hz)
+    assert words in warning.text
+
+
+@pytest.mark.parametrize("locked", [[], ["pgrPixelBigEndian"]])
+def test_big_endian_pixels_come_out_right(plug, locked):
+    assert (take(plug(["good"], True, lambda it: it.locked.update(locked))[1], 1)[-1].pixels == 100).all()
+
+
+def test_a_camera_left_streaming_is_freed(plug):
+    driver = plug(["good"], False, lambda it: setattr(it, "left_streaming", True), region=(0, 0, 32, 16))[1]
+    assert take(driver, 1)[-1].pixels.shape == (16, 32)
+
+
+def test_a_new_driver_carries_on_the_stream_even_if_the_camera_is_away(plug, spin):
+    driver = plug(["good", -1011, "good"], frame_rate_hz=100)[1]
+    driver.obey(Adjust(gain_db=7, region=(0, 0, 32, 16)))
+    records = take(driver, 2)
+    position = reduce(StreamPosition.after, records, StreamPosition())
+    driver.close()
+    spin.devices.clear()
+    position = StreamPosition.model_validate_json(position.model_dump_json())
+    device, driver = plug(["good"], False, lambda it: setattr(it, "unplugged", True), position, frame_rate_hz=100)
+    assert driver.state == "disconnected"
+    time.sleep(0.05)
+    device.unplugged = False
+    *_, gap, _, frame = take(driver, 1)
+    assert (gap.frame, frame.number, frame.epoch, frame.pixels.shape) == (102, 102 + gap.count, 1, (16, 32))
+    assert frame.time_s - records[-1].time_s == pytest.approx((gap.count + 1) / 100, abs=0.006)
+    assert device.nodes["Gain"] == 7
 
 
 def test_gamma_that_cannot_be_switched_off_is_refused(spin, plug, monkeypatch):
@@ -155,6 +227,7 @@ def test_only_incomplete_frames_get_advice(plug):
         ({"serial": 5}, "serial number 5: found 022"),
         ({"frame_rate_hz": 500}, "frame_rate_hz = 500 is outside this camera's range of 1 to 200"),
         ({"region": (4000, 0, 512, 512)}, "OffsetX must be from 0 to 3584"),
+        ({"binning": 8}, "binning = 8 is more than this camera's 4"),
         ({"trigger": "Line1"}, "TriggerSource cannot be Line1"),
     ],
 )

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from holoflow.acquisition.server import Playlist
 from holoflow.acquisition.server.player import Player
-from holoflow.acquisition.server.playlist import Playlist
 from holoflow.recording import write_recording
 from holoflow.rig import Event, Gap, HoloflowError, StampedFrame
 

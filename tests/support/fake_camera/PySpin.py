@@ -26,7 +26,7 @@ class Node:
         self.camera, self.values, self.name = camera, values, name
 
     def GetValue(self):
-        return self.values[self.name]
+        return self.camera.device.read(self.values, self.name)
 
     def GetMin(self):
         return self.camera.device.limits(self.name)[0]
@@ -42,7 +42,7 @@ class Node:
         if not isinstance(value, bool | str):
             assert self.GetMin() <= value <= self.GetMax(), f"{self.name} is out of range"
             assert not self.GetInc() or value % self.GetInc() == 0, f"{self.name} is off its increment"
-        self.values[self.name] = float(round(value / 5) * 5) if self.name == "ExposureTime" else value
+        self.camera.device.write(self.values, self.name, value)
 
     SetIntValue = SetValue
 
@@ -86,6 +86,8 @@ class Image:
         self._camera, self._incomplete, nodes = camera, incomplete, camera.device.nodes
         dtype = np.uint8 if nodes["PixelFormat"] == "Mono8" else np.uint16
         self._buffer = np.full((nodes["Height"], nodes["Width"]), camera.device.frame_id % 251, dtype)
+        if nodes.get("pgrPixelBigEndian") and nodes["PixelFormat"] == "Mono16":
+            self._buffer.byteswap(inplace=True)
 
     def _held(self):
         assert self._camera.device.holds_image, "the image is already released"
@@ -132,7 +134,7 @@ class Camera:
         handles.add(self)
 
     def _present(self):
-        if not self.IsValid():
+        if not self._is_there():
             raise SpinnakerException(-1002)
         return self.device
 
@@ -140,6 +142,13 @@ class Camera:
         return SimpleNamespace(GetNode=lambda name: Node(self, values, name) if name in values else None)
 
     def IsValid(self):
+        """The pointer's own check, which says only that it is set."""
+        return True
+
+    def get(self):
+        return SimpleNamespace(IsValid=self._is_there)
+
+    def _is_there(self):
         self._is_valid &= self.device.is_plugged
         return self._is_valid
 
@@ -168,13 +177,13 @@ class Camera:
         assert isinstance(timeout_ms, int)
         device = self.device
         assert not device.holds_image, "the last image was not released"
-        while self.IsValid():
+        while self._is_there():
             assert device.streaming
             if isinstance(event := device.next_event(timeout_ms / 1000), int):
                 raise SpinnakerException(event)
             device.unplugged = event == "unplug"
             device.frame_id += 1
-            device.clock_ns += round(1e9 / device.nodes["AcquisitionFrameRate"])
+            device.clock_ns += round(1e9 / device.resulting_hz)
             if event in ("good", "incomplete"):
                 device.holds_image = True
                 return Image(self, event == "incomplete")
@@ -183,7 +192,7 @@ class Camera:
     def EndAcquisition(self):
         assert self._present().streaming
         assert not self.device.holds_image
-        self.device.streaming = False
+        self.device.streaming = self.device.left_streaming = False
 
     def DeInit(self):
         assert not self._present().streaming

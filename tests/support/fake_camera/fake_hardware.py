@@ -9,6 +9,8 @@ SENSOR = {"X": ("Width", 4096), "Y": ("Height", 3000)}
 ENTRIES = {
     "PixelFormat": ["Mono8", "Mono12p", "Mono16", "BayerRG8"],
     "TriggerSource": ["Software", "Line0", "Line2"],
+    "TriggerOverlap": ["Off", "ReadOut"],
+    "TriggerActivation": ["FallingEdge", "RisingEdge"],
 }
 
 
@@ -18,6 +20,8 @@ class Device:
     def __init__(self, serial, old_names, script=None):
         self.serial, self.old_names, self.script = serial, old_names, None if script is None else iter(script)
         self.initialised = self.streaming = self.holds_image = self.unplugged = False
+        self.left_streaming = False  # by a killed process, of which the library in this one knows nothing
+        self.locked = set()
         self.rate_switch = "AcquisitionFrameRateEnabled" if old_names else "AcquisitionFrameRateEnable"
         self.power_up(first_id=100)
 
@@ -33,6 +37,10 @@ class Device:
             "TriggerSelector": "AcquisitionStart",
             "TriggerSource": "Line0",
             "TriggerSoftware": None,
+            "TriggerOverlap": "Off",
+            "TriggerActivation": "FallingEdge",
+            "BinningVertical": 1,
+            "BinningHorizontal": 1,
             "AcquisitionMode": "SingleFrame",
             "PixelFormat": "BayerRG8",
             "OffsetX": 4000,
@@ -51,10 +59,10 @@ class Device:
             self.rate_switch: True,
         }
         if self.old_names:
-            self.nodes |= {"GammaEnabled": True, "SharpnessEnabled": True}
+            self.nodes |= {"GammaEnabled": True, "SharpnessEnabled": True, "pgrPixelBigEndian": True}
             self.nodes |= {"AcquisitionFrameRateAuto": "Continuous", "pgrExposureCompensationAuto": "Continuous"}
         else:
-            self.nodes |= {"GammaEnable": True, "LUTEnable": True}
+            self.nodes |= {"GammaEnable": True, "LUTEnable": True, "AcquisitionResultingFrameRate": 0.0}
 
     @property
     def is_plugged(self):
@@ -64,9 +72,23 @@ class Device:
             return False
         return True
 
+    @property
+    def resulting_hz(self):
+        return min(self.nodes["AcquisitionFrameRate"], 1e6 / self.nodes["ExposureTime"])
+
+    def read(self, values, name):
+        return self.resulting_hz if name == "AcquisitionResultingFrameRate" else values[name]
+
+    def write(self, values, name, value):
+        values[name] = float(round(value / 5) * 5) if name == "ExposureTime" else value
+        if self.old_names and name == "AcquisitionFrameRate":  # newer cameras slow down instead
+            values["ExposureTime"] = min(values["ExposureTime"], 1e6 / value)
+        if self.old_names and name == "BinningVertical":
+            values["BinningHorizontal"] = value
+
     def allows(self, name):
-        nodes = self.nodes
-        return {
+        nodes, is_idle = self.nodes, not (self.streaming or self.left_streaming)
+        return name not in self.locked and {
             "ExposureTime": nodes["ExposureAuto"] == "Off",
             "Gain": nodes["GainAuto"] == "Off",
             "AcquisitionFrameRateAuto": nodes[self.rate_switch],
@@ -74,17 +96,22 @@ class Device:
             "StreamBufferCountManual": self.stream["StreamBufferCountMode"] == "Manual" and not self.streaming,
             "TriggerSource": nodes["TriggerMode"] == "Off",
             "TriggerSelector": nodes["TriggerMode"] == "Off",
+            "TriggerOverlap": nodes["TriggerMode"] == "Off",
+            "TriggerActivation": nodes["TriggerSource"] != "Software",
+            "BinningHorizontal": is_idle and not self.old_names,
             "LineStatusAll": False,
-        }.get(name, not self.streaming)
+        }.get(name, is_idle)
 
     def limits(self, name):
         """The least, the most, and the increment."""
         nodes = self.nodes
-        longest_us = 1e6 / nodes["AcquisitionFrameRate"] if nodes[self.rate_switch] else 3e7
+        longest_us = 1e6 / nodes["AcquisitionFrameRate"] if nodes[self.rate_switch] and self.old_names else 3e7
         limits = {
             "ExposureTime": (10, longest_us, None),
             "Gain": (0, 48, None),
-            "AcquisitionFrameRate": (1, min(200, 1e6 / nodes["ExposureTime"]), None),
+            "AcquisitionFrameRate": (1, 200, None),
+            "BinningVertical": (1, 4, 1),
+            "BinningHorizontal": (1, 4, 1),
             "StreamBufferCountManual": (1, 60, 1),
         }
         for axis, (size, whole) in SENSOR.items():
@@ -98,7 +125,7 @@ class Device:
     def next_event(self, timeout_s):
         if self.script:
             return next(self.script, -1011)
-        period_s = 1 / self.nodes["AcquisitionFrameRate"]
+        period_s = 1 / self.resulting_hz
         early_s = self.due_s - time.monotonic()
         if self.nodes["TriggerMode"] == "On":
             early_s, self.triggers = 0 if self.triggers else math.inf, max(0, self.triggers - 1)
