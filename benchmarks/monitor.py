@@ -10,6 +10,7 @@ import argparse
 import multiprocessing
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -57,6 +58,7 @@ def measure(particles: int, rate_hz: float, duration_s: float, size: tuple[int, 
     from PySide6.QtCore import QEventLoop, QTimer
 
     from holoflow.monitor.link import Link
+    from holoflow.monitor.viewfinder import Viewfinder
     from holoflow.monitor.window import Window
 
     samples, process = [], psutil.Process()
@@ -71,8 +73,8 @@ def measure(particles: int, rate_hz: float, duration_s: float, size: tuple[int, 
         source = multiprocessing.get_context("spawn").Process(target=publish, args=(site, particles, rate_hz))
         source.start()
         try:
-            with Link(Connection(folder)) as link:
-                window = Window(link, "benchmark", folder, folder / "monitor.ini")
+            with Link(Connection(folder)) as link, closing(Viewfinder(site)) as viewfinder:
+                window = Window(link, "benchmark", folder, folder / "monitor.ini", viewfinder)
                 window.take(Setup(0, Rig.from_toml(RIG), np.ones((PIXELS, PIXELS), np.float32), "given", True, "", []))
                 window.resize(*size)
                 window.docks.reset()

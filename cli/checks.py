@@ -11,8 +11,7 @@ from uuid import uuid4
 
 from ..acquisition.cameras import BUFFERS
 from ..acquisition.server import CameraChoice, open_camera
-from ..monitor import has_display
-from ..monitor.health import duration
+from ..monitor import duration, has_display
 from ..recording import Storage, require_new, room_bytes
 from ..rig import Frame, HoloflowError, Rig
 

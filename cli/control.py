@@ -53,6 +53,12 @@ def adjust(
 
 
 @control.command()
+def depths(context: Context, z_min_um: Annotated[float, Option()], z_max_um: Annotated[float, Option()]) -> None:
+    """Have a preview search between other depths than the rig file's."""
+    _give(context, commands.SetDepths(z_min_um, z_max_um))
+
+
+@control.command()
 def note(context: Context, text: str) -> None:
     """Add a time-stamped note to the log."""
     _give(context, commands.Note(text))

@@ -36,8 +36,8 @@ def demo(
         return
     print(card)
     if not was_shown:
+        from ..monitor import unused_path
         from ..monitor.picture import save_picture
-        from ..monitor.view import unused_path
 
         path = unused_path(Path(), "holoflow-demo")
         save_picture(path, *card.last, DEMO_RIG)

@@ -42,7 +42,7 @@ def monitor(
 def _watch_in_terminal(connection: Connection) -> None:
     from rich.live import Live
 
-    from ..monitor.health import Health
+    from ..monitor import Health
     from ..monitor.panel import line, panel
     from .terminal import LOG_PERIOD_S
 
@@ -50,7 +50,7 @@ def _watch_in_terminal(connection: Connection) -> None:
     with Live(get_renderable=lambda: panel(health)) as live:
         for record in connection.records("status", "particles", "event"):
             health.take(record)
-            if isinstance(record, Event):
+            if isinstance(record, Event) and record.is_for_people:
                 print(record, flush=True)
             if not live.console.is_terminal and health.status and time.monotonic() - logged_s > LOG_PERIOD_S:
                 logged_s = time.monotonic()

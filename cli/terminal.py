@@ -11,8 +11,7 @@ from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Column
 
-from ..monitor import panel
-from ..monitor.health import Health, duration
+from ..monitor import Health, duration, panel
 from ..pipeline.notes import Notes
 from ..rig import Detections, Event, Record, Setup, Status
 
@@ -94,7 +93,7 @@ class Terminal:
             self.frames, self.particles = self.frames + 1, self.particles + len(record.particles)
             self._line = f"Frame {record.frame}: {len(record.particles)} particles"
             self._redraw()
-        elif isinstance(record, Event) and self._is_live and record.kind != "input":  # those are among the notes
+        elif isinstance(record, Event) and self._is_live and record.is_for_people and record.kind != "input":  # a note
             print(record, file=sys.stderr if record.kind == "warning" else sys.stdout, flush=True)
         for line in self._notes.news(record):
             warn(line)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from platformdirs import user_config_path
@@ -23,7 +24,7 @@ def show(
     lifeline: Lifeline,
     beat: Callable[[], None] | None = None,
 ) -> None:
-    """Until the window is closed or the process is told to stop."""
+    """Show the run at `where` until the window is closed or the process is told to stop. `beat` marks each redraw."""
     application = QApplication(["holoflow"])
     application.setStyle("Fusion")
 
@@ -33,16 +34,16 @@ def show(
         if lifeline.stopping.is_set():
             application.quit()
 
-    with Link(Connection(where, keys)) as link:
-        window = Window(
-            link, title, folder, user_config_path("holoflow") / "monitor.ini", Viewfinder.of_run(Path(where))
-        )
+    connection, layout_file = Connection(where, keys), user_config_path("holoflow", appauthor=False) / "monitor.ini"
+    with Link(connection) as link, closing(Viewfinder.of_run(where, connection.site)) as viewfinder:
+        window = Window(link, title, folder, layout_file, viewfinder)
         window.timer.timeout.connect(tend)
         window.show()
         application.exec()
 
 
 def review(path: Path, lifeline: Lifeline) -> None:
+    """Show a recording as a paused replay."""
     with reviewing(path) as where:
         show(where, None, path.name, path.absolute().parent, lifeline)
 

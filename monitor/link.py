@@ -15,13 +15,15 @@ LONGEST_DRAIN_S = 0.1  # a stream that is faster than it can be read must not ke
 
 
 def drain(subscriber: Subscriber) -> Iterator[Record]:
-    """All that has arrived, so that what is drawn next is the newest."""
+    """Yield all that has arrived, so that what is drawn next is the newest."""
     until_s = time.monotonic() + LONGEST_DRAIN_S
     while time.monotonic() < until_s and (records := list(subscriber.waiting())):
         yield from records
 
 
 class Link:
+    """Subscribes to a run, and sends it commands from another thread."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection, self._subscriber = connection, Subscriber(connection.site)
         self._courier = ThreadPoolExecutor(max_workers=1)
@@ -29,13 +31,15 @@ class Link:
 
     @property
     def is_asking(self) -> bool:
+        """Whether a command awaits its reply."""
         return bool(self._replies)
 
     def ask(self, command: Command) -> None:
-        """The reply comes among the records; a failure as a `Refusal`."""
+        """Send a command. Its reply comes among the records, and a failure as a `Refusal`."""
         self._replies.append(self._courier.submit(self._connection.ask, command))
 
     def records(self) -> Iterator[Record]:
+        """Yield the replies and the published records that have come."""
         while self._replies and self._replies[0].done():
             try:
                 yield from self._replies.popleft().result()

@@ -13,6 +13,7 @@ from ..rig import HoloflowError
 
 
 def review_plan(path: Path) -> Plan:
+    """Return the plan of a run that shows a recording's own particles."""
     with Recording(path) as recording:
         if not (recording.frames and recording.setups):
             raise HoloflowError(f"{path} holds no localised pictures to play")
@@ -21,7 +22,7 @@ def review_plan(path: Path) -> Plan:
 
 @contextmanager
 def reviewing(path: Path) -> Iterator[Path]:
-    """Gives the folder where the replay is."""
+    """Run that plan, and yield the folder where the replay is."""
     with ThreadPoolExecutor(max_workers=1) as reader, Supervisor(review_plan(path)) as supervisor:
         read = reader.submit(deque, supervisor, maxlen=0)  # a supervisor waits for its records to be taken
         yield supervisor.run.folder

@@ -3,14 +3,14 @@
 import numpy as np
 
 from ..pipeline.measures import view_um
-from ..rig import Detections, Frame, Record, Rig, Setup, has_picture
+from ..rig import PARTICLE, Detections, Frame, Record, Rig, Setup, has_picture
 from .health import Health
 from .history import History
 from .view import flat_gain
 
 
 class RunState:
-    """Taking a record is cheap, so that a fast stream can be taken whole and drawn only now and then."""
+    """Follows a run's records. Taking one is cheap, so a fast stream is taken whole and drawn only now and then."""
 
     def __init__(self) -> None:
         self.health, self.history = Health(), History()
@@ -20,13 +20,14 @@ class RunState:
         self._gain = np.ones(())
 
     def take(self, record: Record) -> None:
+        """Note a record. Detections are shown only on their own frame."""
         self.health.take(record)
         match record:
             case Setup():
                 if self.setup and self.setup.background.shape != record.background.shape:
                     self.history = History()
                 self.setup, self._gain = record, flat_gain(record.background)
-                if self.shown and self.shown.frame.pixels.shape == self._gain.shape:
+                if self.shown and self.shown.frame.number >= record.frame:  # the setup has come late
                     self.shown = Shown(self.shown.frame, self.shown.found, record.rig, self._gain)
             case Frame():
                 self._frame = record
@@ -36,8 +37,9 @@ class RunState:
 
     @property
     def needs_setup(self) -> bool:
-        """A setup is published only when it changes, so a late or slow subscriber must ask for it."""
-        return not self.setup or getattr(self._frame, "epoch", self.setup.epoch) != self.setup.epoch
+        """Whether to ask for the setup, which is published only when it changes and so may have been missed."""
+        status = self.health.status
+        return not self.setup or bool(status and status.setup_frame not in (None, self.setup.frame))
 
 
 class Shown:
@@ -48,8 +50,13 @@ class Shown:
         self.bounds_um = view_um(rig, frame.pixels.shape[-2:])
         self.time_unit = "frame" if found.time_s is None else "s"
 
+    @classmethod
+    def raw(cls, frame: Frame, rig: Rig) -> "Shown":
+        """Return a frame that has not been localised."""
+        return cls(frame, Detections(frame.number, frame.time_s, np.empty(0, PARTICLE), np.nan), rig, np.ones(()))
+
     def flat(self) -> np.ndarray:
-        """The frame over its background. Real fringes are often far fainter than the blemishes of the beam."""
+        """Return the frame over its background. Real fringes are often far fainter than the beam's blemishes."""
         if not has_picture(self.frame):
             return np.ones(self.frame.pixels.shape[-2:], np.float32)
         gain = self._gain if self._gain.shape == self.frame.pixels.shape else np.float32(1)

@@ -1,48 +1,56 @@
-"""Frames straight from the camera, for aligning a rig whose localiser is slower than a hand on a screw."""
+"""Frames straight from the camera, for aligning a rig whatever its localiser is doing."""
 
 import math
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
 from ..pipeline.live import RunFolder
-from ..rig import PARTICLE, Detections, Frame, Rig
-from ..rig.transport import Endpoints, Subscriber
-from .health import STALE_S
-from .link import drain
-from .run_state import Shown
+from ..rig import Frame, HoloflowError, Rig
+from ..rig.commands import FetchFrame
+from ..rig.transport import RESEND_S, Client, Endpoints
 
 
 class Viewfinder:
-    """It listens only while it is looked through, since every frame of a large sensor is a heavy stream."""
+    """Asks for the camera's newest frame, one at a time, so a large sensor costs only the frames that are drawn."""
 
-    def __init__(self, camera: Endpoints, rig: Rig) -> None:
-        self._camera, self._rig, self._seen_s = camera, rig, -math.inf
-        self._subscriber: Subscriber | None = None
-        self._shown: Shown | None = None
+    def __init__(self, endpoints: Endpoints, rig: Rig | None = None) -> None:
+        self.rig = rig  # as the run began with it, where that is known
+        self.frame: Frame | None = None
+        self._client, self._thread = Client(endpoints, "control"), ThreadPoolExecutor(max_workers=1)
+        self._asking: Future[None] = self._thread.submit(lambda: None)
+        self._asked_s = self._seen_s = -math.inf
+        self._is_closed = False
 
     @classmethod
-    def of_run(cls, folder: Path) -> Self | None:
-        """Only a run's folder tells where its camera is, and a replay has none."""
-        if not (folder / "run.json").is_file() or (run := RunFolder.at(folder)).plan.replay:
-            return None
+    def of_run(cls, where: str | Path, endpoints: Endpoints) -> Self:
+        """Ask the camera itself if `where` is a run's folder, and else ask it through the run's `endpoints`."""
+        if not Path(where, "run.json").is_file():
+            return cls(endpoints)
+        run = RunFolder.at(Path(where))
         return cls(run.camera, run.plan.rig)
 
     @property
-    def is_live(self) -> bool:
-        return bool(self._subscriber) and time.monotonic() - self._seen_s < STALE_S
+    def age_s(self) -> float:
+        """The time since `frame` came."""
+        return time.monotonic() - self._seen_s
 
-    def newest(self) -> Shown | None:
-        self._subscriber = self._subscriber or Subscriber(self._camera, ["frame"])
-        for frame in drain(self._subscriber):
-            if isinstance(frame, Frame):
-                nothing = Detections(frame.number, frame.time_s, np.empty(0, PARTICLE), math.nan)
-                self._shown, self._seen_s = Shown(frame, nothing, self._rig, np.ones(())), time.monotonic()
-        return self._shown
+    def refresh(self, period_s: float) -> None:
+        """Have `frame` renewed in the background, unless that was asked for within `period_s`."""
+        if self._asking.done() and time.monotonic() - self._asked_s >= period_s:
+            self._asked_s, self._asking = time.monotonic(), self._thread.submit(self._fetch)
 
     def close(self) -> None:
-        if self._subscriber:
-            self._subscriber.close()
-        self._subscriber = self._shown = None
+        """Stop asking."""
+        self._is_closed = True
+        self._thread.shutdown()
+        self._client.close()
+
+    def _fetch(self) -> None:
+        request = FetchFrame(self.frame.number if self.frame else None)
+        with suppress(HoloflowError):  # the run's status tells why the camera does not answer
+            match self._client.ask(request, give_up=lambda waited_s: waited_s > RESEND_S or self._is_closed):
+                case [Frame() as frame]:
+                    self.frame, self._seen_s = frame, time.monotonic()

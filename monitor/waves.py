@@ -19,11 +19,13 @@ from ..rig import POSITION, Rig, vectors
 
 
 class Waves:
+    """Refocuses frames of one rig and one shape, and subtracts their particles' fringes."""
+
     def __init__(self, rig: Rig, shape: tuple[int, ...]) -> None:
         self._rig, self._sampling = rig, Sampling.of(rig, shape)
 
     def refocused(self, flat: np.ndarray, z_um: float) -> np.ndarray:
-        """The size of the scattered field at a depth, where a particle in focus is a bright spot."""
+        """Return the amplitude of the scattered field at a depth, where a particle in focus is a bright spot."""
         sampling, (rows, columns) = self._sampling, self._sampling.fine
         z_um /= self._calibrated("depth_scale", 1)
         pitch_um = (sampling.view_um[0] / rows, sampling.view_um[1] / columns)
@@ -36,7 +38,7 @@ class Waves:
         return abs(CPU.ifft(CPU.transforms.fft2(self._hologram(flat) - 1, padded) * back)[:rows, :columns])
 
     def residual(self, flat: np.ndarray, particles: np.ndarray) -> np.ndarray:
-        """The frame less the fringes of the reported particles, about a level of 1."""
+        """Return the frame less the fringes of the reported particles, about a level of 1."""
         if not (len(particles) and self._rig.particle):
             return self._hologram(flat)
         xyz_um = vectors(particles, POSITION)  # which the localiser has corrected for the tilt and the depth scale

@@ -8,6 +8,7 @@ from .published import PUBLISHED_BEADS, PUBLISHED_RIG, PUBLISHED_SHAPE
 from .records.columns import FIGURES, particles_from
 from .records.detections import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, spread_over, vectors
 from .records.reports import Rate, Setup, Status, Stored
+from .records.saturation import at_full_scale, full_scale, thinned
 from .records.stream import Continuity, Event, Gap, StampedFrame, has_picture
 from .transport.wire import Record
 
@@ -41,6 +42,8 @@ __all__ = [
     "StampedFrame",
     "Status",
     "Stored",
+    "at_full_scale",
+    "full_scale",
     "has_picture",
     "log_file",
     "log_to_file",
@@ -48,5 +51,6 @@ __all__ = [
     "logger",
     "particles_from",
     "spread_over",
+    "thinned",
     "vectors",
 ]

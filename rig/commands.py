@@ -7,6 +7,7 @@ from pydantic import Field
 
 from .description import ExposureS, GainDb, Region
 
+Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -18,6 +19,14 @@ class Adjust:
     gain_db: GainDb | None = None
     frame_rate_hz: Positive | None = None
     region: Region | None = None
+
+
+@dataclass(frozen=True)
+class SetDepths:
+    """Search between other depths than the rig file's. A recording has one rig, so only a preview can do this."""
+
+    z_min_um: Finite
+    z_max_um: Finite
 
 
 @dataclass(frozen=True)
@@ -94,7 +103,8 @@ class Stop:
 
 Playback = Play | Pause | Step | Seek
 Query = Report | FetchFrame
-Command = Adjust | Trigger | TakeBackground | StartRecording | StopRecording | Note | Playback | Query | Stop
+Recorded = StartRecording | StopRecording | Note
+Command = Adjust | SetDepths | Trigger | TakeBackground | Recorded | Playback | Query | Stop
 
 
 @dataclass(frozen=True)

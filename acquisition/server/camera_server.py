@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from ...rig import Event, HoloflowError, Rate, Record, StampedFrame, Status, has_picture
+from ...rig import Event, HoloflowError, Rate, Record, StampedFrame, Status, at_full_scale, has_picture, thinned
 from ...rig.commands import (
     Command,
     Done,
@@ -13,6 +13,7 @@ from ...rig.commands import (
     Note,
     Report,
     Seek,
+    SetDepths,
     StartRecording,
     Step,
     Stop,
@@ -155,6 +156,8 @@ class CameraServer:
                 raise HoloflowError("Nothing is being recorded to: start a recording, or start the run with -o run.h5")
             case StartRecording() | StopRecording():
                 self._attached().put(command)
+            case SetDepths():
+                raise HoloflowError("A camera has no depths: give this command to its run")
             case Note(text):
                 self._send(Event(self._frame, "note", text))
             case TakeBackground(frames) if not self._is_replay:
@@ -201,5 +204,6 @@ class CameraServer:
             backlog_bytes=run.recorder.bytes,
             malformed=sum(server.malformed for server in self._servers),
             failure=self._failure,
+            saturated=float(at_full_scale(thinned(self._newest.pixels)).mean()) if self._newest else None,
             background_frames_left=self._background.frames_left,
         )

@@ -1,5 +1,6 @@
 """The controls of the camera and the recorder, and the log of what has happened."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -7,8 +8,9 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit, QPlainTextEdit, QVBoxLayout, QWidget
 
-from ...rig import Status
-from ...rig.commands import Adjust, Command, Note, StartRecording, StopRecording, TakeBackground
+from ...rig import Sample, Status
+from ...rig.commands import Adjust, Command, Note, SetDepths, StartRecording, StopRecording, TakeBackground
+from ...rig.records.stream import printable
 from ..health import is_replay
 from .theme import button, label, row, set_level
 
@@ -16,7 +18,7 @@ LOG_LINES = 500
 
 
 class Number(QDoubleSpinBox):
-    """It changes only on Enter or on leaving it, since each change of the camera ends the tracks."""
+    """A field that changes only on Enter or on leaving it, since the camera stops for each change."""
 
     def __init__(self, least: float, most: float, decimals: int = 0, unit: str = "") -> None:
         super().__init__(decimals=decimals, minimum=least, maximum=most, suffix=unit and f" {unit}")
@@ -29,12 +31,15 @@ class Number(QDoubleSpinBox):
         event.ignore()
 
     def tell(self, value: float | None) -> None:
+        """Show a value without sending it. None disables the field."""
         self.setEnabled(value is not None)
         with QSignalBlocker(self):
             self.setValue(value or 0)
 
 
 class ControlsPane(QWidget):
+    """Sends each command through `ask`, and shows the settings as the camera has read them back."""
+
     def __init__(self, ask: Callable[[Command], None]) -> None:
         super().__init__()
         self._ask, self._is_recording = ask, False
@@ -50,6 +55,11 @@ class ControlsPane(QWidget):
         for number, name in zip(self.region, ("x", "y", "Columns", "Rows"), strict=True):
             number.setToolTip(f"{name}, in pixels")
         self.set_region = button("Set", self._send_region)
+        self.depths, self._sample = [Number(-1e6, 1e6, 1, "µm") for _ in range(2)], None
+        self.set_depths = button("Set", lambda: ask(SetDepths(*(number.value() for number in self.depths))))
+        self._depth_row = QWidget()
+        self._depth_row.setLayout(line := row(label("Search z", "name"), *self.depths, self.set_depths))
+        line.setContentsMargins(0, 0, 0, 0)
         self.note = QLineEdit(placeholderText="Add a note to the log", maxLength=10_000)
         self.note.returnPressed.connect(self._send_note)
         self.log = QPlainTextEdit(
@@ -65,16 +75,19 @@ class ControlsPane(QWidget):
         form.addRow(label("Region", "name"), row(*self.region, self.set_region))
         layout = QVBoxLayout(self)
         layout.addLayout(row(self.record, self.background))
-        for widget in (self._camera, self.note, self.log):
+        for widget in (self._camera, self._depth_row, self.note, self.log):
             layout.addWidget(widget)
 
-    def draw(self, status: Status) -> None:
+    def draw(self, status: Status, sample: Sample | None) -> None:
+        """Show the run's settings, and the depths that the localiser searches."""
         self._is_recording = bool(status.stored and status.stored.recording)
-        idle = "● Record" if status.stored else "Recording needs -o"
-        self.record.setText("■ Stop recording" if self._is_recording else idle)
+        self.record.setText("■ Stop recording" if self._is_recording else "● Record")
         set_level(self.record, "alarm" if self._is_recording else "good")
-        self.record.setEnabled(bool(status.stored))
-        self.record.setToolTip("" if status.stored else "Start the run with -o run.h5, and --standby to wait")
+        self._depth_row.setVisible(bool(sample) and not status.stored)
+        if sample and sample != self._sample:
+            self._sample = sample
+            for number, z_um in zip(self.depths, (sample.z_min_um, sample.z_max_um), strict=True):
+                number.tell(z_um)
         for widget in (self._camera, self.background):
             widget.setVisible(not is_replay(status))
         self.record.setVisible(bool(status.stored) or not is_replay(status))
@@ -90,6 +103,10 @@ class ControlsPane(QWidget):
     def read_back(self) -> None:
         """Show the camera's own values again, which may not be those that were asked for."""
         self._settings = None
+
+    def add_to_log(self, text: str, utc_s: float | None = None) -> None:
+        """Add a line with its time of day, which by default is the present."""
+        self.log.appendPlainText(f"{time.strftime('%H:%M:%S', time.localtime(utc_s))}  {printable(text)}")
 
     def _send_region(self) -> None:
         x, y, columns, rows = (round(number.value()) for number in self.region)

@@ -13,11 +13,14 @@ MEANINGS = {
     "Found": "An estimate of the share of the particles in view that are reported",
     "Explained": "The share of the fringes that the fit explains",
     "Ballistic": "The share of the light that was never scattered",
-    "Gate": "The weights that the network gives to its three experts",
+    "Saturated": "The share of the pixels in the camera's newest frame",
+    "Restarts": "How often a stage has died or frozen. The log says why.",
 }
 
 
 class HealthPane(QWidget):
+    """Shows the health figures, and the localiser's doubts."""
+
     def __init__(self) -> None:
         super().__init__()
         self.values, self.note = {name: label() for name in Health().figures()}, label(wraps=True)
@@ -30,7 +33,7 @@ class HealthPane(QWidget):
                 grid.addWidget(widget, line, 2 * column + offset)
         grid.setColumnMinimumWidth(1, 60)
         grid.setColumnMinimumWidth(3, 92)
-        self.note.setMinimumHeight(64)
+        self.note.setMinimumHeight(48)
         self.note.setContentsMargins(0, 6, 0, 0)
         self.note.setAlignment(Qt.AlignmentFlag.AlignTop)
         grid.addWidget(self.note, grid.rowCount(), 0, 1, 4)
@@ -40,6 +43,6 @@ class HealthPane(QWidget):
         for name, figure in health.figures().items():
             self.values[name].setText(figure.text)
             set_level(self.values[name], figure.level)
-        note = health.found.note if health.found else ""
-        self.note.setText(note or "The localiser has no doubts about this frame." * bool(health.found))
-        set_level(self.note, "doubt" if note else "good")
+        note = health.note()
+        self.note.setText(note.text)
+        set_level(self.note, note.level)

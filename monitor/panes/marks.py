@@ -9,28 +9,30 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPixmap
 
 from ..view import CROWD
-from .theme import name_axis, pg
+from .theme import FAINT, name_axis, pg
 
 SHADES = 32
 REACH_PX = 14  # of a click
 
 
 def colour_map(colours: tuple[str, ...]) -> Any:
+    """Return a pyqtgraph colour map through these colours."""
     return pg.ColorMap(None, list(colours))
 
 
 def shades_of(values: np.ndarray, least: float, most: float) -> np.ndarray:
-    return np.interp(np.nan_to_num(values), (least, most), (0, SHADES - 1)).round().astype(int)
+    """Return each value's shade between the two limits. NaN gets the one after the last, which is grey."""
+    return np.nan_to_num(np.interp(values, (least, most), (0, SHADES - 1)), nan=SHADES).round().astype(int)
 
 
 @cache
 def _shades(colours: tuple[str, ...]) -> list[QColor]:
-    return [colour_map(colours).mapToQColor(share) for share in np.linspace(0, 1, SHADES)]
+    return [*map(colour_map(colours).mapToQColor, np.linspace(0, 1, SHADES)), QColor(FAINT).darker()]
 
 
 def _sprites(colours: tuple[str, ...], size_px: int, is_hollow: bool) -> QPixmap:
     """A mark of each shade, side by side."""
-    sheet = QPixmap(SHADES * size_px, size_px)
+    sheet = QPixmap((SHADES + 1) * size_px, size_px)
     sheet.fill(Qt.GlobalColor.transparent)
     with QPainter(sheet) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -43,7 +45,7 @@ def _sprites(colours: tuple[str, ...], size_px: int, is_hollow: bool) -> QPixmap
 
 
 class Marks(pg.GraphicsObject):
-    """pyqtgraph's scatter plot looks a style up for each point, which is too slow for four views at once."""
+    """Draws particles in one view. pyqtgraph's scatter plot looks a style up for each point, which is too slow."""
 
     def __init__(self, view: Any, size_px: int, on_click: Callable[[int | None], None], hollow: bool = False) -> None:
         """`on_click` gets the position, in the arrays last placed, of the particle that was clicked."""
@@ -56,7 +58,7 @@ class Marks(pg.GraphicsObject):
         view.addItem(self, ignoreBounds=True)
 
     def place(self, paths: np.ndarray, shades: np.ndarray, colours: tuple[str, ...]) -> None:
-        """`paths` is (n, points, 2): each particle's place, and then its trail."""
+        """Set what is drawn. `paths` is (n, points, 2): each particle's place, and then its trail."""
         self.paths, self.shades, self._colours = paths, shades, colours
         self.update()
 
@@ -92,7 +94,7 @@ class Marks(pg.GraphicsObject):
     def _paint_trails(self, painter: QPainter, paths_px: np.ndarray, shades: np.ndarray) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(shades) <= CROWD)
         steps = np.concatenate([paths_px[:, :-1], paths_px[:, 1:]], axis=2)
-        groups = np.split(steps, np.searchsorted(shades, np.arange(1, SHADES)))
+        groups = np.split(steps, np.searchsorted(shades, np.arange(1, SHADES + 1)))
         for colour, group in zip(_shades(self._colours), groups, strict=True):
             if group.size:
                 self._lines.resize(group.size // 4)
@@ -102,11 +104,14 @@ class Marks(pg.GraphicsObject):
 
 
 class Legend(pg.ColorBarItem):
+    """A colour bar."""
+
     def __init__(self) -> None:
         super().__init__(interactive=False, width=10, colorMapMenu=False)
         self._told: object = None
 
     def tell(self, title: str, colours: tuple[str, ...], levels: tuple[float, ...]) -> None:
+        """Set its title, its colours and the values at its ends."""
         if self._told != (told := (title, colours, levels)):
             self._told = told
             self.setColorMap(colour_map(colours))

@@ -17,7 +17,7 @@ EDGES = [at for a, b in product(range(8), repeat=2) if a < b and (a ^ b).bit_cou
 
 
 class Orbit(pg.ViewBox):
-    """Drag to turn and scroll to zoom."""
+    """A parallel projection of the volume. A drag turns it, and the wheel zooms."""
 
     def __init__(self, on_turn: Callable[[], None]) -> None:
         super().__init__(lockAspect=True, enableMenu=False)
@@ -29,6 +29,7 @@ class Orbit(pg.ViewBox):
             self.addItem(item, ignoreBounds=True)
 
     def fit(self, bounds_um: np.ndarray) -> None:
+        """Show the whole of a volume with these (3, 2) bounds, from the first angle."""
         self._bounds_um, (self.turn_rad, self.tilt_rad) = bounds_um, START_RAD
         for name, axis, (least, most) in zip(self._names, "xyz", bounds_um, strict=True):
             name.setText(f"{axis}: {round(least)} to {round(most)} µm")
@@ -37,7 +38,7 @@ class Orbit(pg.ViewBox):
         self.setRange(xRange=(-reach[0], reach[0]), yRange=(-reach[1], reach[1]), padding=0)
 
     def project(self, xyz_um: np.ndarray) -> np.ndarray:
-        """(..., 3) to (..., 2), with z upwards and the cell about 1 wide."""
+        """Project (..., 3) positions to (..., 2), with z upwards and the cell about 1 wide."""
         size_um = np.ptp(self._bounds_um, axis=1)
         shape = size_um / size_um[:2].max()
         shape[2] = shape[2].clip(*DEPTH_SHAPES)

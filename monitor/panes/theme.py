@@ -40,19 +40,21 @@ QLabel[level="alarm"] {{ background: {ALARM}; color: white; font-weight: bold; }
 
 
 def label(text: str = "", name: str = "", wraps: bool = False) -> QLabel:
-    """Always plain text, since notes and file names come from outside."""
+    """Return a label that shows its text plainly, since notes and file names come from outside."""
     made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wraps)
     made.setObjectName(name)
     return made
 
 
 def set_level(widget: QWidget, level: str) -> None:
+    """Colour a widget as "good", "doubt" or "alarm"."""
     if widget.property("level") != level:
         widget.setProperty("level", level)
         widget.style().polish(widget)
 
 
 def button(text: str, act: Callable[[], object]) -> QPushButton:
+    """Return a button that calls `act`."""
     made = QPushButton(text)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.clicked.connect(lambda: act())
@@ -60,6 +62,7 @@ def button(text: str, act: Callable[[], object]) -> QPushButton:
 
 
 def choice(*texts: str) -> QComboBox:
+    """Return a drop-down list."""
     made = QComboBox()
     made.addItems(texts)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -67,6 +70,7 @@ def choice(*texts: str) -> QComboBox:
 
 
 def row(*widgets: QWidget, stretched: QWidget | None = None) -> QHBoxLayout:
+    """Return a layout with the widgets side by side."""
     layout = QHBoxLayout()
     for widget in widgets:
         layout.addWidget(widget, stretch=int(widget is stretched))
@@ -74,6 +78,7 @@ def row(*widgets: QWidget, stretched: QWidget | None = None) -> QHBoxLayout:
 
 
 def canvas() -> Any:
+    """Return an empty widget for plots."""
     made = pg.GraphicsLayoutWidget()
     made.setBackground(PAGE)
     made.setMinimumSize(200, 140)
@@ -82,6 +87,7 @@ def canvas() -> Any:
 
 
 def plot(bottom: str, left: str) -> Any:
+    """Return a plot with these axis titles."""
     made = pg.PlotItem(enableMenu=False)
     made.hideButtons()
     for side, text in (("bottom", bottom), ("left", left)):
@@ -90,6 +96,7 @@ def plot(bottom: str, left: str) -> Any:
 
 
 def name_axis(axis: Any, text: str) -> None:
+    """Give an axis its title and the window's style."""
     axis.enableAutoSIPrefix(False)
     axis.setPen(RULE)
     axis.setTextPen(FAINT)

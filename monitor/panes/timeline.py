@@ -14,6 +14,8 @@ SPEEDS = {"0.1 ×": 0.1, "0.25 ×": 0.25, "0.5 ×": 0.5, "1 ×": 1.0, "2 ×": 2.
 
 
 class Timeline(QToolBar):
+    """Plays, pauses, steps and moves a replay. It is hidden for a camera."""
+
     def __init__(self, link: Link) -> None:
         super().__init__("Timeline", movable=False)
         self.setObjectName("Timeline")
@@ -33,6 +35,7 @@ class Timeline(QToolBar):
             self.addWidget(widget)
 
     def draw(self, status: Status, found: Detections | None) -> None:
+        """Show where the replay is, and send any move that is due."""
         self.setVisible(is_replay(status))
         if not is_replay(status):
             return

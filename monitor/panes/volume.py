@@ -4,10 +4,9 @@ import numpy as np
 from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
 from ...rig import ERROR, POSITION, vectors
-from .. import DEPTH_COLOURS, SPEED_COLOURS
 from ..history import History, speeds
 from ..run_state import Shown
-from ..view import round_length
+from ..view import DEPTH_COLOURS, SIZE_COLOURS, SPEED_COLOURS, round_length
 from .marks import Legend, Marks, shades_of
 from .orbit import Orbit
 from .theme import INK, canvas, choice, label, pg, plot, row
@@ -15,24 +14,44 @@ from .theme import INK, canvas, choice, label, pg, plot, row
 HINT = "Drag to turn. Click a particle for its track, size and errors."
 
 
+def _measured(name: str, value: float, error: float, unit: str = "") -> str:
+    """Nothing for a value that is not known."""
+    if not np.isfinite(value):
+        return ""
+    digits = int(np.clip(-np.floor(np.log10(error)), 2, 4)) if error > 0 else 2
+    return f"{name} {value:.{digits}f}{f' ± {error:.{digits}f}' if error > 0 else ''}{unit}"
+
+
 def describe(track: np.ndarray, shown: Shown) -> str:
-    last = track[-1:]
-    places = zip("xyz", vectors(last, POSITION)[0], vectors(last, ERROR)[0], strict=True)
-    figures = {"diameter {:.2f} µm": last["diameter_um"][0], f"speed {{:.3g}} µm/{shown.time_unit}": speeds(last)[0]}
-    known = [text.format(value) for text, value in figures.items() if np.isfinite(value)]
-    is_seen = last["particle"][0] in shown.found.particles["particle"]
-    heading = ", ".join([f"Track {last['particle'][0]}{'' if is_seen else ' (last seen)'}", *known])
-    return f"{heading}\n" + ",  ".join(f"{axis} {um:.2f} ± {error_um:.2f}" for axis, um, error_um in places) + " µm"
+    """Return two lines on a track's last row: its size, index, shape and speed, and then its position."""
+    last, speed = track[-1], speeds(track[-1:])[0]
+    parts = [
+        f"Track {last['particle']}{'' if last['particle'] in shown.found.particles['particle'] else ' (last seen)'}"
+    ]
+    if last["is_sphere"] == 0:
+        parts.append("not a sphere")
+    if np.isfinite(last["length_um"]):
+        parts.append(f"{last['length_um']:.3g} × {last['width_um']:.3g} µm at {last['direction_deg']:.0f}°")
+    parts.append(_measured("diameter", last["diameter_um"], last["diameter_error_um"], " µm"))
+    parts.append(_measured("index", last["refractive_index"], last["refractive_index_error"]))
+    parts.append(f"speed {speed:.3g} µm/{shown.time_unit}" if np.isfinite(speed) else "")
+    places = (_measured(axis[0], last[axis], last[error]) for axis, error in zip(POSITION, ERROR, strict=True))
+    return f"{', '.join(filter(None, parts))}\n{',  '.join(places)} µm"
 
 
 class VolumePane(QWidget):
+    """Shows the particles in three views. `selected` is the number of the track that was clicked."""
+
     def __init__(self) -> None:
         super().__init__()
         self.selected: int | None = None
         self._shown: Shown | None = None
-        self._is_current, self._top_speed = False, 1.0
+        self._is_current, self._top_speed, self._sizes_um = False, 1.0, (0.0, 0.0)
 
-        self.colouring, self.has_trails = choice("Colour by depth", "Colour by speed"), QCheckBox("Trails")
+        self.colouring, self.has_trails = (
+            choice("Colour by depth", "Colour by speed", "Colour by size"),
+            QCheckBox("Trails"),
+        )
         self.has_trails.setChecked(True)
         self.colouring.currentIndexChanged.connect(self._outdate)
         self.has_trails.toggled.connect(self._outdate)
@@ -68,13 +87,19 @@ class VolumePane(QWidget):
         layout.addWidget(self.card)
 
     def select(self, particle: int | None) -> None:
+        """Pick a track by its number, or none."""
         self.selected = particle
         self.card.setText(HINT)
         for item in (*self.tracks, *self._halos):
             item.setData([], [])
         self._outdate()
 
+    def next_colouring(self) -> None:
+        """Colour by the next quantity."""
+        self.colouring.setCurrentIndex((self.colouring.currentIndex() + 1) % self.colouring.count())
+
     def fit(self) -> None:
+        """Show the whole volume, from the first angle."""
         if self._shown:
             x_um, y_um, z_um = self._shown.bounds_um
             self.orbit.fit(self._shown.bounds_um)
@@ -83,6 +108,7 @@ class VolumePane(QWidget):
             self._outdate()
 
     def draw(self, shown: Shown, history: History) -> None:
+        """Draw a frame's particles, unless nothing has changed."""
         if shown is self._shown and self._is_current:
             return
         before, self._shown = self._shown, shown
@@ -90,7 +116,10 @@ class VolumePane(QWidget):
             self.fit()
         self._is_current, particles = True, shown.found.particles
         paths_um = history.trails_um() if self.has_trails.isChecked() else vectors(particles, POSITION)[:, None]
-        if self.colouring.currentIndex():
+        if self.colouring.currentText().endswith("size"):
+            values, title, colours = particles["diameter_um"], "Diameter (µm)", SIZE_COLOURS
+            levels = self._size_scale(values[values > 0])
+        elif self.colouring.currentText().endswith("speed"):
             values, title, colours = speeds(particles), f"Speed (µm/{shown.time_unit})", SPEED_COLOURS
             levels = (0, self._speed_scale(values))
         else:
@@ -117,6 +146,16 @@ class VolumePane(QWidget):
         if not self._top_speed / 4 < fast <= self._top_speed:
             self._top_speed = round_length(2.5 * fast)
         return self._top_speed
+
+    def _size_scale(self, diameters_um: np.ndarray) -> tuple[float, float]:
+        """It too moves only when the sizes leave it, or fill little of it."""
+        if not len(diameters_um):
+            return self._sizes_um if self._sizes_um[1] else (0, 1)
+        (least_um, most_um), (small_um, large_um) = self._sizes_um, np.quantile(diameters_um, [0.02, 0.98])
+        margin_um = round_length(0.1 * large_um)
+        if small_um < least_um or large_um > most_um or most_um - least_um > 2 * (large_um - small_um) + 6 * margin_um:
+            self._sizes_um = (max(small_um // margin_um - 1, 0) * margin_um, (large_um // margin_um + 2) * margin_um)
+        return self._sizes_um
 
     def _click(self, at: int | None) -> None:
         self.select(int(self._shown.found.particles["particle"][at]) if self._shown and at is not None else None)

@@ -2,9 +2,12 @@
 
 import math
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from ...recording import Recording
 from ...rig import PARTICLE, Detections, Record, StampedFrame, Status
 from ...rig.processes import Heartbeat, Lifeline, run_stage
 from ...rig.transport import RESEND_S, Client, FetchBackground, Next
+from ..measures import next_track
 from ..stream_localiser import LocaliserInputs, StreamLocaliser
 from .plan import RunFolder
 from .receiver import FrameReceiver
@@ -38,7 +42,8 @@ def serve(lifeline: Lifeline) -> None:
     run = RunFolder.of_this_stage()
     heartbeat = Heartbeat(run.heartbeat("localiser"))
     with ExitStack() as opened:
-        localise, epoch = _open_localiser(run, opened), None
+        start, track = _localiser_factory(run, opened), int(sys.argv[2])
+        sample, localise, epoch = run.present_rig().sample, start(track), None
         supervisor = opened.enter_context(Client(run.inner, "results"))
         sender = opened.enter_context(ThreadPoolExecutor(max_workers=1))
         sending = sender.submit(list)
@@ -47,26 +52,35 @@ def serve(lifeline: Lifeline) -> None:
             if frame is None:
                 heartbeat.progress("waiting")
                 continue
+            if (changed := run.new_sample.read()) and changed != sample:
+                sample, localise, epoch = changed, start(track), None
             heartbeat.progress("localising" if frame.epoch == epoch and localise.is_sure else "estimating")
             results, epoch = localise(frame), frame.epoch
+            track = next_track(cast(Detections, results[-1]), track)
             sending.result()
             # They leave while the next frame is localised.
             sending = sender.submit(supervisor.ask, *results, give_up=lambda _: False)
         sending.result()
 
 
-def _open_localiser(run: RunFolder, opened: ExitStack) -> StreamLocaliser | StoredResults:
+def _localiser_factory(run: RunFolder, opened: ExitStack) -> Callable[[int], StreamLocaliser | StoredResults]:
+    """Return a function that starts a localiser, given its first track number."""
     plan = run.plan
     if plan.replay:
         from ...acquisition.files import open_inputs  # a live run starts sooner without the file readers
 
         inputs = opened.enter_context(open_inputs(plan.replay.path, plan.rig, plan.background))
-        if plan.stored and inputs.film.recording:
-            return StoredResults(inputs.film.recording)
+        if plan.stored and (recording := inputs.film.recording):
+            return lambda _: StoredResults(recording)
         inputs_of = partial(LocaliserInputs.in_film, inputs)
     else:
         inputs_of = partial(_live_inputs, run, opened.enter_context(Client(run.camera, "localiser")))
-    return StreamLocaliser(inputs_of, fit=True, device=plan.device, first_track=int(sys.argv[2]))
+
+    def at_present_depths(frame: StampedFrame) -> LocaliserInputs:
+        given, sample = inputs_of(frame), run.new_sample.read()
+        return replace(given, rig=given.rig.model_copy(update={"sample": sample})) if sample else given
+
+    return lambda track: StreamLocaliser(at_present_depths, fit=True, device=plan.device, first_track=track)
 
 
 def _live_inputs(run: RunFolder, camera: Client, frame: StampedFrame) -> LocaliserInputs:

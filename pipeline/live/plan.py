@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from ...acquisition.server import CameraFolder, CameraKind, Playlist
 from ...recording import Storage
-from ...rig import Rig
+from ...rig import Rig, Sample
+from ...rig.processes import StateFile
 from ...rig.transport import CAMERA_SOCKETS, RUN_SOCKETS, Endpoints
 
 Absolute = Annotated[Path, AfterValidator(Path.absolute)]  # the stages work in the run's folder
@@ -72,6 +73,15 @@ class RunFolder(BaseModel, frozen=True):
     def camera_folder(self) -> CameraFolder:
         """The files of the run's own camera process. There are none for a camera that it has attached to."""
         return CameraFolder(self.folder / "camera")
+
+    @property
+    def new_sample(self) -> StateFile[Sample]:
+        """The rig's sample table, once its depths have been changed during the run."""
+        return StateFile(self.folder / "sample.json", Sample)
+
+    def present_rig(self) -> Rig:
+        """Return the plan's rig, with the depths that hold now."""
+        return self.plan.rig.model_copy(update={"sample": self.new_sample.read() or self.plan.rig.sample})
 
     def heartbeat(self, stage: str) -> Path:
         """Return the file in which a stage shows its progress."""

@@ -130,7 +130,7 @@ def record(lifeline: Lifeline) -> None:
     """Record the run whose folder is the first argument to the file that is the second."""
     run, abandoned, has_failed = RunFolder.of_this_stage(), lifeline.abandoned, threading.Event()
     heartbeat, storage = Heartbeat(run.heartbeat("recorder")), run.plan.storage
-    log = _WatchedLog(Path(sys.argv[2]), run.plan.rig, storage.metadata, storage.file_bytes, storage.floor_bytes)
+    log = _WatchedLog(Path(sys.argv[2]), run.present_rig(), storage.metadata, storage.file_bytes, storage.floor_bytes)
     log.heartbeat = heartbeat
 
     def follow_supervisor() -> None:

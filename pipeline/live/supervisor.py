@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from ...recording import SUFFIXES, require_new, room_bytes
-from ...rig import HoloflowError, Record, Status
-from ...rig.commands import Command, StartRecording, Stop
+from ...rig import Event, HoloflowError, Record, Status
+from ...rig.commands import Command, SetDepths, StartRecording, Stop
 from ...rig.transport import PATIENCE_S, RESEND_S, AddRecorder, Attach, Client, Detach
 from .camera_link import CameraLink
 from .launch import launch_camera, launch_localiser, launch_monitor, launch_recorder
@@ -111,6 +111,8 @@ class Supervisor:
     def _intercept(self, command: Command) -> Record | None:
         if isinstance(command, Stop):
             return self.stop()
+        if isinstance(command, SetDepths):
+            return self._set_depths(command)
         if not isinstance(command, StartRecording) or self._plan.output or self._plan.replay:
             return command
         with self._lock:
@@ -123,6 +125,13 @@ class Supervisor:
                 self._stages["recorder"] = launch_recorder(self.run, output, self._relay.add_recorder)
                 self.output = output
         return AddRecorder()
+
+    def _set_depths(self, depths: SetDepths) -> None:
+        if self.output or self._plan.stored:
+            raise HoloflowError("A recording keeps its depths: find them in a preview, and put them in the rig file")
+        self.run.new_sample.write(self._plan.rig.varied(**vars(depths)).sample)
+        text = f"Searching from z = {depths.z_min_um:g} to {depths.z_max_um:g} µm. Put that in the rig file to keep it."
+        self._relay.tell(Event(self._relay.status.frame, "depths", text))
 
     def _watch(self) -> None:
         try:

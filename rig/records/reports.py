@@ -54,6 +54,7 @@ class Status:
     backlog_bytes: int = 0  # waiting for the recorder
     malformed: int = 0  # messages that were dropped
     failure: str = ""
+    saturated: float | None = None  # the share of the newest frame's pixels
     background_frames_left: int = 0  # of a background that is being taken
 
     localised: int = 0

@@ -54,6 +54,11 @@ class Event:
     values: dict[str, Any] = field(default_factory=dict)
     utc_s: float = field(default_factory=time.time)
 
+    @property
+    def is_for_people(self) -> bool:
+        """Whether it is worth showing. The offsets of the frame numbers matter only to programs."""
+        return self.kind != "numbering"
+
     def __str__(self) -> str:
         return f"Frame {self.frame}: {printable(self.text)}"
 

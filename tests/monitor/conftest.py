@@ -1,13 +1,13 @@
 """The real window, on a real command or on records that a test hands it."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from holoflow.recording import write_recording
-from holoflow.rig import PARTICLE, Detections, Setup, StampedFrame
+from holoflow.rig import ERROR, VELOCITY, Detections, Setup, StampedFrame, particles_from
 from holoflow.rig.client import Connection
 from holoflow.rig.transport import RUN_SOCKETS, Endpoints
 from tests.support.live_run import RIG, running
@@ -41,12 +41,10 @@ def open_window(opened, request, tmp_path):
         """By default, on a place where nothing is published."""
         if not where:
             Endpoints.offer(tmp_path, RUN_SOCKETS)
-        link = opened.enter_context(Link(Connection(where or tmp_path, timeout_s=60 if where else 0.1)))
-        qtbot.addWidget(
-            window := Window(
-                link, "test", tmp_path, tmp_path / "layout.ini", Viewfinder.of_run(Path(where or tmp_path))
-            )
-        )
+        connection = Connection(where or tmp_path, timeout_s=60 if where else 0.1)
+        link = opened.enter_context(Link(connection))
+        viewfinder = opened.enter_context(closing(Viewfinder.of_run(where or tmp_path, connection.site)))
+        qtbot.addWidget(window := Window(link, "test", tmp_path, tmp_path / "layout.ini", viewfinder))
         opened.callback(window.timer.timeout.disconnect)
         window.show()
         window.activateWindow()
@@ -61,7 +59,9 @@ def scene(small_rig):
     """A setup, and ten frames of three beads that drift along x at 10, 20 and 30 µm/s."""
     records = [Setup(0, small_rig, np.full((96, 128), 4, np.float32), "given", True, "CPU", [])]
     for number in range(10):
-        beads = np.zeros(3, PARTICLE)
+        beads = particles_from(np.zeros(3), [])
+        for name in (*VELOCITY, *ERROR):
+            beads[name] = 0
         beads["particle"], beads["y_um"], beads["z_um"] = [7, 8, 9], [5, 15, 25], [12, 30, 48]
         beads["vx_um_s"], beads["diameter_um"], beads["z_error_um"] = [10, 20, 30], 1.25, 0.5
         beads["x_um"] = 5 + beads["vx_um_s"] * number / 20

@@ -7,7 +7,9 @@ import psutil
 import pytest
 
 from holoflow.recording import Recording
+from holoflow.rig import HoloflowError
 from holoflow.rig.client import Connection
+from holoflow.rig.commands import SetDepths
 from tests.support.live_run import WITH_A_WINDOW, command, is_alive, wait_for
 
 pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
@@ -32,15 +34,15 @@ def test_each_control_has_its_effect_in_the_log(start, open_window, qtbot, until
     live = start("live --rig rig.toml --camera simulated -o run.h5 --standby")
     live.until(lambda status: status.localised)  # so that the window has missed the setup
     window = open_window(live.where)
-    controls, watch = window.controls, window.watch
-    until(lambda: watch.shown and controls.exposure.value() == 1 and controls.record.isEnabled())
+    controls, state = window.controls, window.state
+    until(lambda: state.shown and controls.exposure.value() == 1 and controls.record.isEnabled())
     assert not Path("run.h5").exists()
     qtbot.mouseClick(controls.record, Qt.LeftButton)
-    until(lambda: window.verdict.text() == "Recording: run.h5" and "Stop" in controls.record.text())
+    until(lambda: window.recording.text().startswith("Recording run.h5 for 0:0") and "Stop" in controls.record.text())
 
     for field, text in ((controls.exposure, "0.5"), (controls.gain, "3"), (controls.rate, "10")):
         enter(qtbot, field, text)
-    until(lambda: watch.health.status.settings["frame_rate_hz"] == 10)
+    until(lambda: state.health.status.settings["frame_rate_hz"] == 10)
     for columns, has_effect in (
         ("999", lambda: "does not fit" in controls.log.toPlainText() and controls.region[2].value() == 128),
         ("96", lambda: window.hologram.image.image.shape == (96, 96)),
@@ -50,16 +52,18 @@ def test_each_control_has_its_effect_in_the_log(start, open_window, qtbot, until
         until(has_effect)
     enter(qtbot, controls.note, "pump 2 on")
     qtbot.keyClick(window, "b", Qt.ControlModifier)
-    until(lambda: watch.setup.background_kind == "given")
+    until(lambda: state.setup.background_kind == "given")
 
     for key, view in (("3", "Residual"), ("4", "Refocused")):
         window.setFocus()
         qtbot.keyClick(window, key)
         assert window.hologram.view.currentText() == view
-        until(lambda after=watch.shown.frame.number: window.hologram.shown.frame.number > after)
+        after = state.shown.frame.number
+        until(lambda view=view: window.hologram.caption.text().startswith(view))
+        until(lambda after=after: window.hologram.shown.frame.number > after)
         assert window.hologram.image.image.shape != (96, 96)  # these views are at the pupil's resolution
     qtbot.keyClick(window, "r", Qt.ControlModifier)
-    until(lambda: window.verdict.text() == "Live, not recording")
+    until(lambda: window.recording.text() == "Not recording")
     window.close()
     live.interrupt()
 
@@ -77,13 +81,21 @@ def test_each_control_has_its_effect_in_the_log(start, open_window, qtbot, until
 def test_a_hung_localiser_a_lost_camera_and_a_dead_run_are_obvious(start, open_window, qtbot, until):
     live = start("live --rig flir.toml --patience-s 3600")
     window = open_window(live.where)
-    until(lambda: window.verdict.text() == "Live, not recording")
-    assert not window.controls.record.isEnabled()
+    until(lambda: window.state.shown and window.controls.depths[1].value() == 50)
+    enter(qtbot, window.controls.depths[1], "70")
+    qtbot.mouseClick(window.controls.set_depths, Qt.LeftButton)
+    until(lambda: "Searching z = 10 to 70 µm" in window.sample.text.text())
+    window.setFocus()
     (localiser := live.stages()["localiser"]).suspend()
-    until(lambda: window.verdict.text().startswith("The picture is") and window.hologram.image.opacity() < 1)
-    qtbot.keyClick(window, "5")  # the camera's own frames go on
-    until(lambda: window.hologram.shown.frame.number > window.watch.shown.frame.number + 5)
+    until(lambda: window.verdict.text().startswith("The localiser has frozen") and window.hologram.image.opacity() < 1)
+    qtbot.keyClick(window, "1")  # the camera's own frames go on
+    until(lambda: window.hologram.shown.frame.number > window.state.shown.frame.number + 5)
     until(lambda: window.hologram.image.opacity() == 1)
+    until(lambda: window.health.values["Saturated"].text() == "0.0%")
+    qtbot.mouseClick(window.controls.record, Qt.LeftButton)
+    until(lambda: window.recording.text().startswith("Recording holoflow-"))
+    with pytest.raises(HoloflowError, match="A recording keeps its depths"):
+        live.connection.ask(SetDepths(0, 90))
     localiser.resume()
     Path("unplugged").touch()
     until(lambda: window.verdict.text().startswith("The camera is lost"))
@@ -91,6 +103,8 @@ def test_a_hung_localiser_a_lost_camera_and_a_dead_run_are_obvious(start, open_w
     live.process.kill()
     until(lambda: window.verdict.text().startswith("The run has not answered"))
     live.finish(status=-signal.SIGKILL)
+    with Recording(next(Path().glob("holoflow-*.h5"))) as run:
+        assert run.rig.sample.z_max_um == run.setups[0].rig.sample.z_max_um == 70
 
 
 def test_a_recording_is_reviewed(recording, opened, open_window, qtbot, until):
@@ -112,9 +126,9 @@ def test_a_recording_is_reviewed(recording, opened, open_window, qtbot, until):
     shows(6)
     assert not window.controls.exposure.isVisible()
     qtbot.keyClick(window, Qt.Key_Space)
-    until(lambda: timeline.play.text() == "Pause" and window.watch.health.status.localised > 8)
+    until(lambda: timeline.play.text() == "Pause" and window.state.health.status.localised > 8)
     qtbot.keyClick(timeline.speed, Qt.Key_Down)
-    until(lambda: window.watch.health.status.settings["speed"] == 2)
+    until(lambda: window.state.health.status.settings["speed"] == 2)
     qtbot.mouseClick(timeline.play, Qt.LeftButton)
     until(lambda: window.verdict.text() == "Paused")
 

@@ -1,5 +1,6 @@
 """The health figures, the computed views and rendering."""
 
+import time
 from dataclasses import replace
 from io import StringIO
 from pathlib import Path
@@ -25,11 +26,14 @@ from tests.support.live_run import command
 @pytest.mark.parametrize(
     ("status", "age_s", "words", "level"),
     [
-        (Status(), 1, "Live, not recording", "good"),
-        (Status(stored=Stored(recording=True, file="a.h5")), 1, "Recording: a.h5", "good"),
-        (Status(), 9, "picture is 9 s old", "alarm"),
-        (Status(settings={"trigger": "Line0"}), 9, "picture is 9 s old", "doubt"),
+        (Status(), 1, "Live", "good"),
+        (Status(), 9, "frame is 9 s old", "alarm"),
+        (Status(settings={"trigger": "Line0"}), 9, "frame is 9 s old", "doubt"),
         (Status(settings={"frame_rate_hz": 0.1}), 9, "Live", "good"),
+        (Status(activity="estimating", busy_s=9), 9, "Estimating the particles and the background (9 s)", "doubt"),
+        (Status(background_frames_left=7), 1, "Taking a background: 7 frames", "doubt"),
+        (Status(saturated=0.4), 1, "40% of the pixels are saturated", "doubt"),
+        (Status(stages={"recorder": "frozen"}), 1, "The recorder has frozen", "alarm"),
         (Status("paused", settings={"first": 0}), 9, "Paused", "good"),
         (Status("silent"), 1, "does not answer", "alarm"),
         (Status(stages={"localiser": "restarting"}), 1, "being restarted", "alarm"),
@@ -45,15 +49,25 @@ def test_the_verdict_names_what_is_wrong(scene, status, age_s, words, level):
     assert health.verdict().level == level
 
 
+def test_old_figures_are_withheld_while_the_cameras_go_on(scene):
+    now_s = 0
+    health = Health(lambda: now_s)
+    health.take(replace(scene[-1], saturated=0))
+    now_s = 9
+    health.take(Status(saturated=0.4, stored=Stored(recording=True, file="a.h5", since_utc_s=time.time() - 3723)))
+    assert [health.figures()[name].text for name in ("Saturated", "Particles", "Explained")] == ["40.0%", "–", "–"]
+    assert health.note().text == "No frame has been localised for 9 s."
+    assert health.recording().startswith("Recording a.h5 for 1:02:0")
+
+
 def test_the_terminal_panel_has_every_figure_as_plain_text(scene):
     health, screen = Health(), StringIO()
-    health.take(replace(scene[-1], note="[red]dense\x1b[2J", ballistic=0.912, gate_1=0.2, gate_2=0.3, gate_3=0.5))
+    health.take(replace(scene[-1], note="[red]dense\x1b[2J", ballistic=0.912))
     health.take(Status(offered=9, localised=5, lost=1, camera_hz=20, delay_s=0.04, stored=Stored(room_frames=6000)))
     Console(file=screen, width=80).print(panel(health))
     text = " ".join(screen.getvalue().split())
     for words in ("Camera 20.0 /s", "Lost 1", "Skipped 4", "Delay 40 ms", "Disk left 5 minutes", "Ballistic 91.2%"):
         assert words in text
-    assert "Gate 0.20 0.30 0.50" in text
     assert "[red]dense [2J" in text
 
 
