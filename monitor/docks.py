@@ -6,7 +6,7 @@ from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QWidget
 
 ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
-SIDEBAR_PX, HEALTH_PX, SAMPLE_PX = 320, 200, 510
+SIDEBAR_PX, HEALTH_PX = 320, 200
 LAYOUT_VERSION = 1  # a layout that was saved with other panes is ignored
 
 
@@ -44,7 +44,7 @@ class Docks(dict[str, QDockWidget]):
             dock.show()
         width, upper = window.width() - SIDEBAR_PX, round(0.73 * window.height())
         window.resizeDocks([hologram, volume, health], [round(0.48 * width), round(0.52 * width), SIDEBAR_PX], ACROSS)
-        window.resizeDocks([flow, sample], [window.width() - SAMPLE_PX, SAMPLE_PX], ACROSS)
+        window.resizeDocks([flow, sample], [round(share * window.width()) for share in (0.68, 0.32)], ACROSS)
         window.resizeDocks([hologram, flow], [upper, window.height() - upper], DOWN)
         window.resizeDocks([health, controls], [HEALTH_PX, upper - HEALTH_PX - 50], DOWN)  # less the bars' share
 

@@ -24,6 +24,8 @@ QPushButton, QComboBox, QLineEdit, QAbstractSpinBox {{
     background: {PANEL}; border: 1px solid {RULE}; border-radius: 3px; padding: 3px 6px; }}
 QPushButton:hover, QLineEdit:focus, QAbstractSpinBox:focus {{ border-color: {ACCENT}; }}
 QPushButton[level="alarm"] {{ background: {ALARM}; color: white; }}
+QCheckBox::indicator {{ width: 10px; height: 10px; border: 1px solid {FAINT}; border-radius: 2px; }}
+QCheckBox::indicator:checked {{ background: {ACCENT}; border-color: {ACCENT}; }}
 QPlainTextEdit {{ border: none; color: {FAINT}; }}
 QScrollBar:vertical {{ width: 6px; }}
 QScrollBar::handle {{ background: {RULE}; min-height: 12px; }}

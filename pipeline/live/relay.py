@@ -65,7 +65,9 @@ class Relay:
             self._for_caller.put((self.status,))
 
     def tell(self, event: Event) -> None:
-        """Log and show an event that the recorder has had from the camera."""
+        """Log and show an event without recording it."""
+        if event == self._settings:  # the camera repeats them for a recording that starts in a preview
+            return
         logger.log(logging.WARNING if event.kind == "warning" else logging.INFO, "%s", event)
         self._settings = event if event.kind == "camera" else self._settings
         self._show(event)
