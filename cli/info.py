@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from typer import Argument, Option
 
-from ..rig.records.stream import printable
+from ..rig import printable
 from .options import RecordingPath
 
 if TYPE_CHECKING:

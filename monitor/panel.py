@@ -5,7 +5,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from ..rig.records.stream import printable
+from ..rig import printable
 from .health import Health, Reading
 
 STYLES = {"good": "", "doubt": "yellow", "alarm": "bold white on red"}

@@ -9,9 +9,8 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QSizePolicy, QToolBar
 
 from ..recording import new_file
-from ..rig import Event, HoloflowError, Record
+from ..rig import Event, HoloflowError, Record, printable
 from ..rig.commands import Done, Refusal, Report, Step
-from ..rig.records.stream import printable
 from .docks import Docks
 from .health import is_replay
 from .link import Link

@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 
-from ..rig import Detections, Event, Record, Setup
-from ..rig.records.stream import printable
+from ..rig import Detections, Event, Record, Setup, printable
 
 
 class Notes:

@@ -1,4 +1,7 @@
-"""What all parts agree on: the rig file, frame and particle records, and their wire form."""
+"""What all parts agree on: the rig file, frame and particle records, and their wire form.
+
+Also public are `calibration`, `client`, `commands`, `cores`, `extras`, `processes`, `toml_file` and `transport`.
+"""
 
 from .calibration import Calibration, Measured
 from .description import Camera, Network, Optics, Particle, Rig, Sample, Simulation
@@ -9,8 +12,8 @@ from .records.columns import FIGURES, particles_from
 from .records.detections import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, spread_over, vectors
 from .records.reports import Rate, Setup, Status, Stored
 from .records.saturation import at_full_scale, full_scale, thinned
-from .records.stream import Continuity, Event, Gap, StampedFrame, has_picture
-from .transport.wire import Record
+from .records.stream import Continuity, Event, Gap, StampedFrame, has_picture, printable
+from .transport import Record
 
 __all__ = [
     "ERROR",
@@ -50,6 +53,7 @@ __all__ = [
     "log_to_stderr",
     "logger",
     "particles_from",
+    "printable",
     "spread_over",
     "thinned",
     "vectors",

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...recording import Recording, is_recording
-from ...rig import Event, Frame, Gap, HoloflowError, Record, Rig, StampedFrame
-from ...rig.records.stream import printable
+from ...rig import Event, Frame, Gap, HoloflowError, Record, Rig, StampedFrame, printable
 from .clock import choose_times
 from .folder import open_files, open_path, split_choice
 from .pixels import grey, is_contrast

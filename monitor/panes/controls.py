@@ -8,9 +8,8 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit, QPlainTextEdit, QVBoxLayout, QWidget
 
-from ...rig import Sample, Status
+from ...rig import Sample, Status, printable
 from ...rig.commands import Adjust, Command, Note, SetDepths, StartRecording, StopRecording, TakeBackground
-from ...rig.records.stream import printable
 from ..health import is_replay
 from .theme import button, label, row, set_level
 

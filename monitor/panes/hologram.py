@@ -25,7 +25,9 @@ OLD_OPACITY = 0.35  # an old picture must not look live
 
 
 def _slider(least: int, most: int, value: int, tip: str) -> QSlider:
-    made = QSlider(Qt.Orientation.Horizontal, minimum=least, maximum=most, value=value)
+    made = QSlider(Qt.Orientation.Horizontal)
+    made.setRange(least, most)
+    made.setValue(value)
     made.setToolTip(tip)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return made

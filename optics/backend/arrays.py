@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -83,7 +83,7 @@ CPU = Backend("cpu", f"CPU ({CORES} cores)", np, scipy.fft, ThreadPoolExecutor(m
 
 
 def choose_backend(device: str = "auto") -> Backend:
-    """The backend for "cpu" or "cuda"; "auto" takes the GPU if CuPy finds one."""
+    """The backend for "cpu" or "cuda"; "auto" takes the GPU if CuPy can run a kernel on one."""
     if device not in ("auto", "cpu", "cuda"):
         raise HoloflowError(f"Unknown device {device!r}: choose auto, cpu or cuda")
     if device == "cpu":
@@ -96,4 +96,13 @@ def choose_backend(device: str = "auto") -> Backend:
             return CPU
         cause = str(error.__cause__ or error).strip().splitlines()[0]  # CuPy wraps a failed import in a banner
         raise HoloflowError(f"No GPU can be used ({cause}): it needs an NVIDIA driver and the gpu extra") from None
+    try:
+        (cupy.ones(1) + 1).get()  # a card that this CUDA no longer supports fails only here
+    except Exception as error:  # CuPy's compiler errors have no narrower base
+        if device == "auto":
+            return replace(CPU, name=f"{CPU.name}, since the {name} cannot run a kernel (see holoflow doctor)")
+        cause = " ".join(str(error).split())[:200]
+        raise HoloflowError(
+            f"The {name} cannot run a kernel ({cause}): Pascal and Volta need the gpu-cuda12 extra in place of gpu"
+        ) from None
     return Backend("cuda", f"GPU ({name})", cupy, import_module("cupyx.scipy.fft"))

@@ -10,8 +10,7 @@ from zipfile import ZipFile
 
 from pydantic import BaseModel
 
-from ...rig import Detections, Record
-from ...rig.transport import wire
+from ...rig import Detections, Record, transport
 
 FrameResult = list[
     Record
@@ -48,7 +47,7 @@ class Chunk:
 def bundle(header: BaseModel, records: Iterable[Record]) -> bytes:
     """A ZIP archive, for its checksums, of the header as JSON and of the records in their wire form."""
     with ZipFile(content := BytesIO(), "w") as archive:
-        for number, part in enumerate([header.model_dump_json(), *wire.encode(records)]):
+        for number, part in enumerate([header.model_dump_json(), *transport.encode(records)]):
             archive.writestr(str(number), part)
     return content.getvalue()
 
@@ -56,4 +55,4 @@ def bundle(header: BaseModel, records: Iterable[Record]) -> bytes:
 def unbundle(content: bytes) -> tuple[bytes, list[Record]]:
     with ZipFile(BytesIO(content)) as archive:
         header, *parts = map(archive.read, archive.infolist())
-    return header, wire.decode(parts) if parts else []
+    return header, transport.decode(parts) if parts else []

@@ -33,7 +33,7 @@ def start_child(
     environment: Mapping[str, str] = {},
     python: Path | None = None,
     **options: Any,
-) -> "subprocess.Popen[bytes]":
+) -> "subprocess.Popen[Any]":
     """Run a module in a new process, whose standard input is its lifeline. `options` are those of `Popen`."""
     return subprocess.Popen(
         [python or sys.executable, "-X", "utf8", "-m", module, *arguments],

@@ -11,8 +11,7 @@ from pkgutil import resolve_name
 import numpy as np
 
 from ....recording import SUFFIXES
-from ....rig import HoloflowError
-from ....rig.records.stream import printable
+from ....rig import HoloflowError, printable
 from ..stack import Stack, Unreadable
 
 Reader = Callable[[Path, str, ExitStack], Stack]  # of a path, the user's choice within it, and what closes it
