@@ -34,23 +34,23 @@ def seconds(function: Callable[[], object]) -> float:
 def against_plain_peaks(unit_s: float) -> None:
     ways = {"plain peaks and fit": (None, True), "network and fit": (SHIPPED, True), "no fit": (SHIPPED, False)}
     print("Jaccard index, and the median frame's ms and yardsticks\nbeads", *(f"{name:>24}" for name in ways))
-    for trial in (EvaluationCase(TRAINED, beads, FRAMES) for beads in (*PUBLISHED_BEADS, 2400)):
-        localisers = [start_localiser(trial, weights, fit, "auto") for weights, fit in ways.values()]
+    for case in (EvaluationCase(TRAINED, beads, FRAMES) for beads in (*PUBLISHED_BEADS, 2400)):
+        localisers = [start_localiser(case, weights, fit, "auto") for weights, fit in ways.values()]
         totals, times_s = [Score()] * len(ways), np.zeros((FRAMES, len(ways)))
-        for frame, shot in enumerate(trial.shots):
+        for frame, shot in enumerate(case.holograms):
             for way, localiser in enumerate(localisers):
                 start = perf_counter()
                 found = localiser(shot.frame)
                 times_s[frame, way] = perf_counter() - start
                 totals[way] += shot.score(found)
         cells = zip(totals, np.median(times_s, axis=0), strict=True)
-        print(f"{trial.value:5}", *(f"{it.jaccard:11.3f} {1000 * s:6.0f} {s / unit_s:5.2f}" for it, s in cells))
+        print(f"{case.value:5}", *(f"{it.jaccard:11.3f} {1000 * s:6.0f} {s / unit_s:5.2f}" for it, s in cells))
 
 
 def against_the_published_design(unit_s: float) -> None:
     """Its weights are untrained, which changes nothing of its cost."""
-    backend, trial = choose_backend(), EvaluationCase(TRAINED, 1000, 1)
-    operators, flat = Operators(trial.rig, trial.shape, backend), backend.upload(trial.shots[0].frame.pixels)
+    backend, case = choose_backend(), EvaluationCase(TRAINED, 1000, 1)
+    operators, flat = Operators(case.rig, case.shape, backend), backend.upload(case.holograms[0].frame.pixels)
     with TemporaryDirectory() as folder:
         published = Path(folder, "published.safetensors")
         published.write_bytes(pack_weights(build(Design(kind="published", channels=16)), {}))

@@ -18,16 +18,15 @@ def compare_networks(
     device: DeviceOption = "auto",
 ) -> None:
     """Train experts, generalists and DSNs alike, and score each. Run a stopped command again to resume it."""
-    from ..pipeline.batch.workers import open_workers
+    from ..pipeline.batch import open_results_folder, open_workers
     from ..studies.comparison import compare
-    from ..training.evaluation.report import write_report
-    from ..training.recipe import Recipe
-    from ..training.workspace import workspace
+    from ..training import Recipe
+    from ..training.evaluation import write_report
 
     base, results = Recipe.named(recipe), []
     base = base.varied(steps=steps or base.schedule.steps)
     with (
-        workspace(output, {"recipe": base.model_dump(), "frames": frames}),
+        open_results_folder(output, {"recipe": base.model_dump(), "frames": frames}),
         open_workers(workers, None, device, print) as helpers,
     ):
         for name, tables in compare(base, output / "networks", frames, device, helpers):

@@ -32,15 +32,16 @@ def evaluate(
 
 def _score_table(found: Path, truth: Path, output: Path | None) -> None:
     from ..simulation import Score
-    from ..training.evaluation.scores import COUNTS, by_depth, score_table
+    from ..training.evaluation import COUNTS, by_depth, score_table
 
     layers = by_depth(score_table(found, truth))
     total = Score(*(int(layers[name].to_numpy().sum()) for name in COUNTS))
     if output:
-        from ..training.evaluation.report import curves
-        from ..training.workspace import workspace, write_figure, write_table
+        from ..pipeline.batch import open_results_folder
+        from ..training import write_figure, write_table
+        from ..training.evaluation import curves
 
-        with workspace(output, {"layers": layers.to_csv()}):
+        with open_results_folder(output, {"layers": layers.to_csv()}):
             write_table(output / "depth.csv", layers)
             if len(layers):
                 named = layers.assign(title="By depth", table=found.name)
@@ -51,20 +52,26 @@ def _score_table(found: Path, truth: Path, output: Path | None) -> None:
 
 def _score_networks(weights: list[Path], output: Path, frames: int, unseen: bool, device: str) -> None:
     from ..models import SHIPPED, weights_sha256
-    from ..training.evaluation.embedding import embed_patches
-    from ..training.evaluation.networks import PLAIN, TRAINED, evaluate, trials
-    from ..training.evaluation.report import write_embedding, write_report
-    from ..training.workspace import workspace
+    from ..pipeline.batch import open_results_folder
+    from ..training.evaluation import (
+        PLAIN,
+        TRAINED,
+        embed_patches,
+        evaluate,
+        evaluation_cases,
+        write_embedding,
+        write_report,
+    )
 
     networks = {f"network {path}": path for path in weights} or {"shipped": SHIPPED}
     digests = {name: weights_sha256(path) for name, path in networks.items()}
-    with workspace(output, {"networks": digests, "frames": frames, "unseen": unseen}):
-        samples = trials(frames, unseen)
+    with open_results_folder(output, {"networks": digests, "frames": frames, "unseen": unseen}):
+        samples = evaluation_cases(frames, unseen)
+        write_embedding(output, embed_patches([case for case in samples if case.series == TRAINED]))
         results = [
-            evaluate(trial, name, path, device)
-            for trial in watch(samples, "Evaluating")
-            for name, path in (networks | ({PLAIN: None} if trial.series == TRAINED else {})).items()
+            evaluate(case, name, path, device)
+            for case in watch(samples, "Evaluating")
+            for name, path in (networks | ({PLAIN: None} if case.series == TRAINED else {})).items()
         ]
         print(write_report(output, results).to_string(float_format="{:.3f}".format))
-        write_embedding(output, embed_patches([trial for trial in samples if trial.series == TRAINED]))
     print(f"Wrote the tables and figures to {output}")

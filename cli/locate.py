@@ -21,8 +21,7 @@ def locate(
 ) -> None:
     """Find and track the particles in frames taken earlier. If it is stopped, the same command resumes it."""
     from ..acquisition.files import open_inputs
-    from ..pipeline.batch import open_workers
-    from ..pipeline.batch.locating import Job, locate_to_file
+    from ..pipeline.batch import Job, locate_to_file, open_workers
     from ..recording import SUFFIXES, require_new
     from .terminal import Terminal, resumable, say
 
@@ -30,9 +29,9 @@ def locate(
     with (
         resumable(),
         open_inputs(source, rig, background) as inputs,
-        open_workers(workers, scheduler, device, say) as helpers,
+        open_workers(workers, scheduler, device, say) as pool,
         Terminal(len(inputs.film)) as terminal,
     ):
         job = Job(source=source.absolute(), rig=inputs.rig, fit=not no_fit, device=device, fill=fill)
-        locate_to_file(job, inputs, output, helpers, terminal.show, say)
+        locate_to_file(job, inputs, output, pool, terminal.show, say)
     print(f"{terminal.summary}, and wrote {output}")

@@ -31,8 +31,7 @@ def simulate(
     """Write simulated holograms with their true particles. If it is stopped, the same command resumes it."""
     from ..pipeline.batch import open_workers
     from ..recording import require_new
-    from ..training.datasets import DataSet, write_data_sets
-    from ..training.samples import Conditions
+    from ..training import Conditions, DataSet, write_data_sets
     from .terminal import Terminal, resumable, say
 
     require_new(output)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Option, Typer
 
 from ..rig import HoloflowError
+from ..rig.extras import needs_extra
 from .options import DeviceOption, positive
 from .progress import watch
 
@@ -36,7 +37,8 @@ def diffuser(
     if (speckles and not objects) or (unseen and not speckles):
         raise HoloflowError("Recorded pairs need both --speckles and --objects")
 
-    from ..studies import diffuser as studies
+    with needs_extra("train", "The diffuser study"):
+        from ..studies import diffuser as studies
 
     sizes = studies.PRESETS[preset]
     if series:

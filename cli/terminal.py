@@ -73,8 +73,8 @@ class Terminal:
     def __exit__(self, error_type: object, *_: object) -> None:
         if not self._bar.disable:
             self._bar.stop()
-        for line in [] if error_type else self._notes.repeats():
-            warn(line)
+        for line in [] if error_type else self._notes.summary():
+            warn(f"Note: {line}")
 
     def show(self, record: Record) -> Record:
         """Returns the record, so that it can sit in the middle of a stream."""

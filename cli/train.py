@@ -29,11 +29,8 @@ def train(
     """Train a network on simulated holograms. Run a stopped command again to resume it."""
     from ..acquisition.files import open_inputs
     from ..models import weights_of
-    from ..training import distributed
-    from ..training import train as course
-    from ..training.evaluation.networks import score_on_scenes
-    from ..training.recipe import Recipe
-    from ..training.scenes import OwnRig
+    from ..training import OwnRig, Recipe, learning
+    from ..training.evaluation import score_on_scenes
 
     if bool(rig) != bool(background) or (rig and beads):
         raise HoloflowError("Fine-tuning needs both --rig and --background, and takes no --beads")
@@ -46,8 +43,8 @@ def train(
         if plan.network.kind == "small":
             start = start or [weights_of(own.rig)]
 
-    run, shown = course.train(plan, output, start, own, device), None
-    if not distributed.is_leader():
+    run, shown = learning.train(plan, output, start, own, device), None
+    if not learning.is_main():
         deque(run, maxlen=0)
         return
     first = next(run)

@@ -92,5 +92,5 @@ def localise(
 
 
 def localise_film(inputs: "Inputs", fit: bool, device: str) -> Iterator[Record]:
-    records = (record for position in range(len(inputs.film)) for record in inputs.film.records(position))
+    records = chain.from_iterable(inputs.film.read_ahead(range(len(inputs.film))))
     return localise(records, lambda shot: LocaliserInputs.in_film(inputs, shot), fit, device)

@@ -2,13 +2,14 @@
 
 from .log import Log, room_bytes, write_recording
 from .output import new_file, require_new, write_atomically, writing
+from .overlap import map_ahead
 from .part import is_recording
 from .reader import Account, Recording
 from .recovery import recover
 from .resuming import ResumableLog, from_frame
 from .schema import FORMAT, SUFFIXES, Logged
 from .storage import Storage, StoragePolicy
-from .table import table, tables, write_csv
+from .tabular import table, tables, write_csv
 
 __all__ = [
     "FORMAT",
@@ -22,6 +23,7 @@ __all__ = [
     "StoragePolicy",
     "from_frame",
     "is_recording",
+    "map_ahead",
     "new_file",
     "recover",
     "require_new",

@@ -12,7 +12,7 @@ from pyarrow.parquet import ParquetWriter
 
 from ..rig import POSITION, Detections
 from .output import new_file
-from .table import append_csv, arrow_tables, tables, write_csv
+from .tabular import append_csv, arrow_tables, tables, write_csv
 
 NAPARI_COLUMNS = {"particle": "track_id", "frame": "t", "z_um": "z", "y_um": "y", "x_um": "x"}
 VTK_TYPES = {"f4": "float", "f8": "double", "i4": "int", "i8": "vtktypeint64"}

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..rig import PARTICLE, POSITION, Detections, HoloflowError, particles_from
-from .table import BATCH_ROWS, PER_FRAME
+from .tabular import BATCH_ROWS, PER_FRAME
 
 TABLE_SUFFIXES = (".csv", ".parquet")
 COUNTS = ("frame", "particle")

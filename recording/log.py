@@ -3,7 +3,9 @@
 import json
 import math
 import shutil
+from collections import deque
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -14,6 +16,7 @@ from uuid import uuid4
 import numpy as np
 
 from ..rig import Continuity, Event, Frame, Gap, HoloflowError, Record, Rig, Setup, StampedFrame
+from .overlap import map_ahead
 from .schema import FORMAT, VERSION, Logged, part_path
 from .writer import Writer
 
@@ -26,16 +29,23 @@ def write_recording(
     records: Iterable[Record],
     metadata: Mapping[str, str] = {},
     gap_reason: Literal["missed", "damaged"] = "missed",
+    backlog: int = 0,
 ) -> None:
-    """Store each record before taking the next, and a gap where frame numbers jump. With no frame, make no file."""
+    """Store the records, and a gap wherever frame numbers jump. With no frame, no file is made.
+
+    Up to `backlog` records are stored in another thread while the next are made.
+    """
     continuity = Continuity()
-    with Log(path, rig, metadata) as log:
-        for record in records:
-            for each in continuity.follow(StampedFrame.of(record) if isinstance(record, Frame) else record):
-                if isinstance(each, Gap) and each is not record:
-                    log.write(replace(each, reason=gap_reason))
-                elif isinstance(each, Logged):
-                    log.write(each)
+
+    def store(record: Record) -> None:
+        for each in continuity.follow(StampedFrame.of(record) if isinstance(record, Frame) else record):
+            if isinstance(each, Gap) and each is not record:
+                log.write(replace(each, reason=gap_reason))
+            elif isinstance(each, Logged):
+                log.write(each)
+
+    with Log(path, rig, metadata) as log, ThreadPoolExecutor(1) as thread:
+        deque(map_ahead(thread, store, records, backlog) if backlog else map(store, records), maxlen=0)
 
 
 def room_bytes(path: Path, floor_bytes: float) -> float:

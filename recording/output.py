@@ -45,11 +45,12 @@ def new_file(path: Path, scratch: Path | None = None) -> Iterator[Path]:
 
 def write_atomically(path: Path, content: bytes, scratch: Path | None = None) -> None:
     """Write or replace one of holoflow's own working files. After a kill or a power cut it is whole or as before."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with _temporary_folder(scratch or path.parent) as folder:
-        (temporary := folder / path.name).write_bytes(content)
-        _sync(temporary)
-        temporary.replace(path)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _temporary_folder(scratch or path.parent) as folder:
+            (temporary := folder / path.name).write_bytes(content)
+            _sync(temporary)
+            temporary.replace(path)
 
 
 @contextmanager

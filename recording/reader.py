@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -81,6 +82,7 @@ class Recording:
             raise HoloflowError(f"{series.faults[0]}. To use the other files, copy them with holoflow recover.")
         self.parts, self.faults, self.notes, first = series.parts, series.faults, series.notes, series.parts[0]
         self._open: deque[Part] = deque()
+        self._lock = Lock()  # frames are read ahead in another thread
         self.rig, self.metadata, self.shape = first.rig, first.metadata, first.shape  # the rig has no estimates
         self.software = str(first.attributes["software"])
         self.frames: LazyRecords[StampedFrame] = self._group("frames", lambda entries: entries["pixels_count"] > 0)
@@ -127,10 +129,11 @@ class Recording:
         places = np.concatenate(pieces)
 
         def read(at: int, row: int) -> Any:
-            if (part := self.parts[at]) not in self._open:
-                self._open.append(part)
-            if len(self._open) > OPEN_FILES:
-                self._open.popleft().close()
-            return part.read(name, part.entries[name][row])
+            with self._lock:
+                if (part := self.parts[at]) not in self._open:
+                    self._open.append(part)
+                if len(self._open) > OPEN_FILES:
+                    self._open.popleft().close()
+                return part.read(name, part.entries[name][row])
 
         return LazyRecords(places[np.argsort(places[:, 0], kind="stable")], read)

@@ -7,33 +7,34 @@ from pathlib import Path
 import pandas as pd
 from pydantic import BaseModel
 
-from ..pipeline.batch.workers import Workers, spread
+from ..pipeline.batch import Workers, spread
 from ..rig import PUBLISHED_BEADS
-from ..training.evaluation.networks import PLAIN, evaluate, trials
-from ..training.recipe import Recipe
-from ..training.train import train
-from ..training.workspace import write_table
+from ..training import Recipe, write_table
+from ..training.evaluation import PLAIN, evaluate, evaluation_cases
+from ..training.learning import train
 
 THREEFOLD_CHANNELS = {"small": 9 / 4, "published": 7 / 4}  # which make three times the parameters
 
 
 class Variant(BaseModel):
+    """One of the networks that are compared."""
+
     name: str
     recipe: Recipe | None  # plain peaks have none
-    start: list[str] = []  # the entrants whose weights it starts from
+    start: list[str] = []  # the variants whose weights it starts from
 
 
-class Entry(BaseModel):
+class _Request(BaseModel):
     """One worker's task."""
 
-    entrant: Variant
+    variant: Variant
     folder: Path
     frames: int
     device: str
 
 
 def phases(base: Recipe) -> tuple[list[Variant], list[Variant]]:
-    """The entrants, in two groups, since one of the second starts from three of the first."""
+    """Return the variants in two groups, since one of the second starts from three of the first."""
     plain = base.varied(experts=1)
     wide = plain.varied(channels=round(base.network.channels * THREEFOLD_CHANNELS[base.network.kind]))
     densities = base.data.beads or PUBLISHED_BEADS
@@ -51,23 +52,26 @@ def phases(base: Recipe) -> tuple[list[Variant], list[Variant]]:
 def compare(
     base: Recipe, folder: Path, frames: int, device: str, workers: Workers | None
 ) -> Iterator[tuple[str, list[pd.DataFrame]]]:
-    """Each entrant's name and the tables of `evaluate`, as it is done. What `folder` holds is not done again."""
+    """Yield each variant's name and the tables of `evaluate`, as it is done. What `folder` holds is not done again."""
     folder.mkdir(exist_ok=True)
-    for heat in phases(base):
-        entries = [Entry(entrant=each, folder=folder.absolute(), frames=frames, device=device) for each in heat]
-        for name, _ in spread(workers, enter, ((it.entrant.name, it.model_dump_json().encode()) for it in entries)):
+    for phase in phases(base):
+        tasks = [_Request(variant=each, folder=folder.absolute(), frames=frames, device=device) for each in phase]
+        for name, _ in spread(
+            workers, train_and_score, ((it.variant.name, it.model_dump_json().encode()) for it in tasks)
+        ):
             yield name, [pd.read_csv(path) for path in _results(folder, name)]
 
 
-def enter(request: bytes) -> bytes:
-    entry = Entry.model_validate_json(request)
-    name, recipe, folder = entry.entrant.name, entry.entrant.recipe, entry.folder
+def train_and_score(request: bytes) -> bytes:
+    """Train one variant and score it, unless that is done. This is a worker's task."""
+    task = _Request.model_validate_json(request)
+    name, recipe, folder = task.variant.name, task.variant.recipe, task.folder
     weights = recipe and folder / f"{name}.safetensors"
     if recipe and weights and not weights.exists():
-        start = [folder / f"{expert}.safetensors" for expert in entry.entrant.start]
-        deque(train(recipe, weights, start, device=entry.device), maxlen=0)
+        start = [folder / f"{expert}.safetensors" for expert in task.variant.start]
+        deque(train(recipe, weights, start, device=task.device), maxlen=0)
     if not all(map(Path.exists, _results(folder, name))):
-        results = [evaluate(trial, name, weights, entry.device) for trial in trials(entry.frames, unseen=False)]
+        results = [evaluate(case, name, weights, task.device) for case in evaluation_cases(task.frames, unseen=False)]
         for path, tables in zip(_results(folder, name), zip(*results, strict=True), strict=True):
             write_table(path, pd.concat(tables))
     return b""

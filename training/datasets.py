@@ -29,6 +29,8 @@ BEADS, NOISE = 1, 2  # each frame has a random stream for each, so that frames c
 
 @dataclass(frozen=True)
 class DataSet:
+    """A simulated film: its rig, what is in its cell, and how many frames it has."""
+
     rig: Rig  # as it is simulated, and written
     simulation: Simulation
     conditions: Conditions
@@ -109,29 +111,29 @@ def write_data_sets(
     show: Callable[[int], None] = lambda _: None,
     tell: Callable[[str], None] = lambda _: None,
 ) -> None:
-    """One data set fills the new folder `output`, and several get a folder each in it. `show` gets the frames done."""
+    """Fill the new folder `output` with one data set, or a folder for each of several. `show` gets the frames done."""
     folders = {Path(each.name if len(data_sets) > 1 else ""): each for each in data_sets}
-    with open_job_folder(output, json.dumps([[each.rig_toml, each.to_json()] for each in data_sets])) as draft:
-        done = sum(1 for _ in draft.kept.rglob("*.tif"))
-        if line := draft.news(done, sum(each.frames for each in data_sets)):
+    with open_job_folder(output, json.dumps([[each.rig_toml, each.to_json()] for each in data_sets])) as job_folder:
+        done = sum(1 for _ in job_folder.kept.rglob("*.tif"))
+        if line := job_folder.news(done, sum(each.frames for each in data_sets)):
             tell(line)
         requests = (
             (name, data_set.request(number, beads))
             for folder, data_set in folders.items()
             for number, beads in enumerate(data_set.scenes())
-            if not (draft.kept / (name := folder / "frames" / f"frame_{number:06}.tif")).exists()
+            if not (job_folder.kept / (name := folder / "frames" / f"frame_{number:06}.tif")).exists()
         )
         for made, (name, picture) in enumerate(spread(workers, expose, requests), 1):
-            draft.keep(name, picture)
+            job_folder.keep(name, picture)
             show(done + made)
         for folder, data_set in folders.items():
-            _describe(draft.kept / folder, data_set)
+            _describe(job_folder.kept / folder, data_set)
         require_new(output)
-        draft.kept.rename(output)
+        job_folder.kept.rename(output)
 
 
 def expose(request: bytes) -> bytes:
-    """A worker's task: one frame, as a TIFF file."""
+    """Simulate one frame and return it as a TIFF file. This is a worker's task."""
     arrays = dict(np.load(BytesIO(request), allow_pickle=False))
     simulator, noise_seed = _simulator(str(arrays.pop("rig"))), json.loads(str(arrays.pop("noise_seed")))
     with threadpool_limits(1, "blas"):  # so that the rounding is the same for any share of the cores

@@ -14,6 +14,8 @@ RECIPES = Path(__file__).with_name("recipes")
 
 
 class Data(Table):
+    """Which scenes a network learns from, and how often each is used."""
+
     beads: list[Annotated[int, Field(ge=0, le=20_000)]] = Field(default=[])  # on the published rig; else random rigs
     residuals: float = Field(default=0.0, ge=0, le=1)  # the share of dense scenes shown with particles taken out
     batch: PositiveInt = 4  # scenes in a step, for each process
@@ -23,6 +25,8 @@ class Data(Table):
 
 
 class Recipe(Document):
+    """A network's design, its data and its schedule."""
+
     kind: ClassVar[str] = "recipe"
 
     version: Literal[1] = 1

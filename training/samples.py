@@ -54,7 +54,7 @@ class SimulatedHologram:
 
 
 def shoot(rig: Rig, shape: tuple[int, int], conditions: Conditions, seed: int = 0) -> SimulatedHologram:
-    """The same seed gives the same shot, whose frame takes the seed as its number."""
+    """Simulate one (rows, columns) hologram. The same seed gives the same one, and is its frame's number."""
     rng, simulator = np.random.default_rng(seed), Simulator(rig, shape)
     beads = scatter(rig, simulator, conditions, rng)
     field = simulator.field(beads)
@@ -67,26 +67,26 @@ def shoot(rig: Rig, shape: tuple[int, int], conditions: Conditions, seed: int = 
 
 
 def scatter(rig: Rig, simulator: Simulator, conditions: Conditions, rng: np.random.Generator) -> Spheres:
-    """Beads at random in the simulator's cell, none of which overlaps another."""
+    """Place beads at random in the simulator's cell, so that none overlaps another."""
     view_um = (np.array(simulator.shape[::-1]) - 1) * rig.pixel_um
     width_um = np.array(simulator.cell_um) if conditions.surround else view_um
     count = round(conditions.beads * np.prod(width_um / view_um))
     corners_um = np.array([[0, 0, rig.sample.z_min_um], [*width_um, rig.sample.z_max_um]])
     xyz_um = rng.uniform(corners_um[0], corners_um[1], (count, 3))
     diameter_um, index = draw_kinds(rig, conditions, count, rng)
-    xyz_um = _parted(xyz_um, diameter_um, corners_um, simulator.cell_um, rng.spawn(1)[0])
+    xyz_um = _separated(xyz_um, diameter_um, corners_um, simulator.cell_um, rng.spawn(1)[0])
     return Spheres(simulator.wrap(xyz_um), diameter_um, index)
 
 
 def draw_kinds(rig: Rig, conditions: Conditions, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Each bead's diameter and index. They have streams of their own, so a spread changes no other draw."""
+    """Draw each bead's diameter and index. They have streams of their own, so a spread changes no other draw."""
     particle, (sizes, contrasts) = conditions.particle(rig), rng.spawn(2)
     contrast = particle.index - rig.sample.medium_index
     diameter_um = particle.diameter_um * (1 + conditions.diameter_spread * sizes.uniform(-1, 1, count))
     return diameter_um, particle.index + contrast * conditions.contrast_spread * contrasts.uniform(-1, 1, count)
 
 
-def _parted(
+def _separated(
     xyz_um: np.ndarray,
     diameter_um: np.ndarray,
     corners_um: np.ndarray,

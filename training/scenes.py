@@ -29,10 +29,13 @@ MOST_PARTICLES = 12_000  # in the simulator's cell; more would only slow the tra
 MOST_VOXELS = 2_000_000  # in a scene of a user's rig
 SPOTS = (60, 230)  # across a scene
 NOISE_FRAMES = 16
+HIT_VOXELS = (1.8,) * 3  # about as far as the fit can pull a proposal in
 
 
 @dataclass(frozen=True)
 class Scene:
+    """One simulated frame to learn from, with its rig and its truth."""
+
     rig: Rig
     flat: np.ndarray  # the frame, divided by its background
     truth_um: np.ndarray  # (n, 3), the particles in view
@@ -42,16 +45,18 @@ SceneSource: TypeAlias = Callable[[np.random.Generator], Scene]
 
 
 def published_scene(beads: list[int], rng: np.random.Generator) -> Scene:
-    shot = shoot(PUBLISHED_RIG, PUBLISHED_SHAPE, Conditions(int(rng.choice(beads))), int(rng.integers(2**62)))
-    return Scene(PUBLISHED_RIG, shot.frame.pixels, shot.truth_um)
+    """Simulate a noise-free frame of the published rig, with one of these counts of beads."""
+    simulated = shoot(PUBLISHED_RIG, PUBLISHED_SHAPE, Conditions(int(rng.choice(beads))), int(rng.integers(2**62)))
+    return Scene(PUBLISHED_RIG, simulated.frame.pixels, simulated.truth_um)
 
 
 def random_scene(rng: np.random.Generator) -> Scene:
+    """Simulate a frame of a random rig and sample, with the faults of real ones."""
     rig, shape = _random_rig(rng)
     # The user's rig file leaves out a little aberration.
     true_rig = rig.varied(spherical_aberration_rad=rng.normal(0, 0.5) * (rng.random() < 0.3))
-    intensity, truth_um = _film(rng, true_rig, shape)
-    return Scene(rig, _spoil(rng, intensity), truth_um)
+    intensity, truth_um = _simulate(rng, true_rig, shape)
+    return Scene(rig, _add_faults(rng, intensity), truth_um)
 
 
 @dataclass(frozen=True)
@@ -82,11 +87,11 @@ class OwnRig:
         side_um = _spot_um(self.rig) * float(np.clip(math.sqrt(MOST_VOXELS / len(sampling.planes_um)), *SPOTS))
         rows, columns = (min(round(side_um / self.rig.pixel_um), side) for side in noise.shape)
         top, left = rng.integers(np.subtract(noise.shape, (rows, columns)) + 1)
-        intensity, truth_um = _film(rng, self.rig, (rows, columns))
+        intensity, truth_um = _simulate(rng, self.rig, (rows, columns))
         return Scene(self.rig, intensity * noise[top : top + rows, left : left + columns], truth_um)
 
 
-def _film(rng: np.random.Generator, rig: Rig, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+def _simulate(rng: np.random.Generator, rig: Rig, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     simulator = Simulator(rig, shape)
     spheres = _random_sample(rng, rig, simulator)
     return simulator.intensity(spheres), simulator.wrap(spheres.xyz_um)[simulator.in_view(spheres.xyz_um)]
@@ -138,7 +143,7 @@ def _random_sample(rng: np.random.Generator, rig: Rig, simulator: Simulator) -> 
     return Spheres(xyz_um, rig.particle.diameter_um * sizes[kind], index, smear_um)
 
 
-def _spoil(rng: np.random.Generator, intensity: np.ndarray) -> np.ndarray:
+def _add_faults(rng: np.random.Generator, intensity: np.ndarray) -> np.ndarray:
     """Add what division by a background leaves behind, and the camera's noise."""
     if rng.random() < 0.5:
         leftover = gaussian_filter(rng.normal(size=intensity.shape), _log_uniform(rng, 1, 20))

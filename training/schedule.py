@@ -9,6 +9,8 @@ from ..rig.toml_file import Table
 
 
 class Schedule(Table):
+    """The number of steps, the learning rate and how it decays, and the regularisation."""
+
     steps: PositiveInt
     rate: PositiveFloat
     validate_every: PositiveInt = 1000
@@ -23,5 +25,6 @@ class Schedule(Table):
     seed: NonNegativeInt = 0
 
     def rate_at(self, step: int, plateaus: int) -> float:
+        """Return the learning rate. It has no state of its own, so a resumed run gets exactly the same."""
         share = {"none": 1, "cosine": (1 + math.cos(math.pi * step / self.steps)) / 2, "plateau": 0.1**plateaus}
         return max(self.rate * share[self.decay], self.least_rate) * min((step + 1) / (self.warm_up_steps + 1), 1)

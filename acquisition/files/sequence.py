@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import chain
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ...recording import Recording, is_recording
+from ...recording import Recording, is_recording, map_ahead
 from ...rig import Event, Frame, Gap, HoloflowError, Record, Rig, StampedFrame, printable
 from .clock import choose_times
 from .folder import open_files, open_path, split_choice
@@ -23,6 +24,7 @@ from .stack import Stack, Unreadable, array_stack
 Name = str | os.PathLike[str]
 FrameSource = Name | np.ndarray | Sequence[np.ndarray] | Sequence[Name]
 
+FRAMES_AHEAD = 2
 MOST_TRIED = 300  # a film that starts with so many damaged frames is refused; one key frame can take 250 with it
 
 
@@ -43,6 +45,8 @@ class FrameSequence(Sequence[Frame]):
         self._stack = _recorded(self.recording) if self.recording else _open(source, rate_hz, opened)
         self.numbers, self.files = self._stack.numbers, self._stack.files
         self._lock = Lock()  # decoders keep their place, and frames are read ahead in another thread
+        self._thread = ThreadPoolExecutor(1)
+        opened.callback(self._thread.shutdown, cancel_futures=True)  # before the files close
         if not len(self):
             raise HoloflowError(f"{source if isinstance(source, str | os.PathLike) else 'The input'} holds no frames")
         self._timing = choose_times(self._stack, rate_hz)
@@ -84,6 +88,10 @@ class FrameSequence(Sequence[Frame]):
         after = self._logged(number + 1, math.inf) if position == len(self) - 1 else []
         return [*notes, *before, *self.frame_or_gap(position), *after]
 
+    def read_ahead(self, positions: Iterable[int]) -> Iterator[list[Record]]:
+        """Yield the `records` of these positions, and decode the next few meanwhile."""
+        return map_ahead(self._thread, self.records, positions, FRAMES_AHEAD)
+
     def frame_or_gap(self, position: int) -> list[Record]:
         """Return the frame alone, or its gap and the cause if it is damaged."""
         try:
@@ -117,8 +125,7 @@ class FrameSequence(Sequence[Frame]):
 
     def _logged(self, first: float, last: float) -> list[Event | Gap | StampedFrame]:
         groups = [self.recording.events, self.recording.gaps, self.recording.left_out] if self.recording else []
-        with self._lock:
-            found: list[Event | Gap | StampedFrame] = [each for group in groups for each in group.span(first, last)]
+        found: list[Event | Gap | StampedFrame] = [each for group in groups for each in group.span(first, last)]
         return sorted(found, key=lambda record: record.number if isinstance(record, Frame) else record.frame)
 
 

@@ -30,6 +30,8 @@ class Encoder(nn.Module):
 
 
 class DSN(Synthesis):
+    """The small network: fully connected experts at two scales, and a decoder that is blended from theirs."""
+
     def __init__(self, design: Design) -> None:
         fine, coarse = design.channels, design.channels // 2
         super().__init__(design, Gate(design.experts, GATE_CHANNELS), partial(Encoder, fine, coarse))

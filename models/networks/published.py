@@ -16,12 +16,12 @@ LEVELS = 256  # of a chance, so that a voxel takes one byte
 
 
 def depths_um(sampling: Sampling, plane: np.ndarray) -> np.ndarray:
-    """The planes share the sample's depth evenly. On the published rig they are 5 µm apart."""
+    """Return the planes' depths. They share the sample evenly, and are 5 µm apart on the published rig."""
     return sampling.z_min_um + (plane + 0.5) * (sampling.z_max_um - sampling.z_min_um) / PLANES
 
 
 def network_inputs(sampling: Sampling, flat: Tensor) -> tuple[Tensor, Tensor]:
-    """The amplitude volume and the hologram, each of zero mean and unit variance, padded to whole patches."""
+    """Return the amplitude volume and the hologram, each of zero mean and unit variance, padded to whole patches."""
     relative_kz = flat.new_tensor(sampling.light.relative_kz(radii(tuple(flat.shape), (sampling.light.pixel_um,) * 2)))
     spectrum, volume = torch.fft.fft2(flat), flat.new_empty(PLANES, *flat.shape)
     for plane, z_um in zip(volume, depths_um(sampling, np.arange(PLANES)).tolist(), strict=True):
@@ -31,12 +31,13 @@ def network_inputs(sampling: Sampling, flat: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def patches(shape: tuple[int, ...]) -> list[tuple[slice, ...]]:
+    """Return the slices that tile a (rows, columns) hologram with patches."""
     return list(product(*([slice(at, at + PATCH_SIDE) for at in range(0, side, PATCH_SIDE)] for side in shape)))
 
 
 @torch.inference_mode()
 def find_beads(network: VNet, sampling: Sampling, flat: Tensor) -> np.ndarray:
-    """Their (n, 3) positions."""
+    """Return the (n, 3) positions in µm of the beads in a flat-fielded hologram."""
     volume, hologram = network_inputs(sampling, flat)
     chances = torch.empty_like(volume, dtype=torch.uint8)
     with torch.autocast(flat.device.type, enabled=flat.is_cuda):
@@ -48,13 +49,13 @@ def find_beads(network: VNet, sampling: Sampling, flat: Tensor) -> np.ndarray:
 
 @torch.inference_mode()
 def mean_shares(network: VNet, flat: Tensor) -> list[float]:
-    """The gate's weights, averaged over the patches."""
+    """Return the gate's weights, averaged over the patches."""
     hologram = functional.pad(_standardise(flat.clone()), (0, PATCH_SIDE, 0, PATCH_SIDE))
     return torch.stack([network.shares(hologram[patch]) for patch in patches(flat.shape)]).mean(dim=0).tolist()
 
 
 def read_out(chances: Tensor) -> np.ndarray:
-    """The (n, 3) centroids, in voxels, of the clusters that pass Otsu's threshold for their plane."""
+    """Return the (n, 3) centroids, in voxels, of the clusters that pass Otsu's threshold for their plane."""
     mask = torch.stack([plane > _otsu(plane) for plane in chances]).cpu().numpy()
     labels = np.zeros(mask.shape, np.int32)
     ndimage.label(mask, np.ones((3, 3, 3)), labels)

@@ -18,6 +18,8 @@ EMPTY_LOGIT = -8.0  # about one voxel in e⁸ holds a bead, and a network that s
 
 
 class VEncoder(nn.Module):
+    """One expert's way down, which gives the features at each of the five scales."""
+
     def __init__(self, widths: list[int]) -> None:
         super().__init__()
         ways_in = [nn.Conv3d(1, widths[0], 3, padding=1), *(nn.Conv3d(*pair, 2, 2) for pair in pairwise(widths))]
@@ -40,6 +42,8 @@ class VEncoder(nn.Module):
 
 
 class VNet(Synthesis):
+    """The published network: V-net encoders, and a decoder that is blended from the experts'."""
+
     def __init__(self, design: Design) -> None:
         widths = [design.channels * 2**level for level in range(LEVELS)]
         super().__init__(design, Gate(design.experts, (32, 64), PATCH_SIDE // GATE_STRIDE), partial(VEncoder, widths))

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from platformdirs import user_cache_path
 
+from ...recording import write_atomically
 from ...rig import HoloflowError
 
 Loaded = TypeVar("Loaded")
@@ -15,16 +15,18 @@ CHECKSUM_BYTES = sha256().digest_size
 
 
 def cache_folder() -> Path:
+    """Return the user's folder for holoflow's cached engines."""
     return user_cache_path("holoflow", appauthor=False)
 
 
 def cached(kind: str, key: list[str | bytes], make: Callable[[], bytes], load: Callable[[bytes], Loaded]) -> Loaded:
-    """`load(make())`, where `make` runs only if nothing that is whole and loads is kept under `key`."""
+    """Return `load(make())`, where `make` runs only if nothing that is whole and loads is kept under `key`."""
     path = cache_folder() / f"{kind}-{sha256(repr(key).encode()).hexdigest()[:16]}.bin"
     try:
         return load(_read(path))
     except (OSError, HoloflowError):
-        _write(path, content := make())
+        content = make()
+        write_atomically(path, sha256(content).digest() + content)
         return load(content)
 
 
@@ -35,15 +37,3 @@ def _read(path: Path) -> bytes:
     if checksum != sha256(content).digest():
         raise HoloflowError(f"{path} is damaged")
     return content
-
-
-def _write(path: Path, content: bytes) -> None:
-    """In one step, since another holoflow may be reading or writing the same file."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            draft.write_bytes(sha256(content).digest() + content)
-            draft.replace(path)
-    except OSError as error:
-        raise HoloflowError(f"Cannot write to the cache {path.parent}: {error.strerror or error}") from None

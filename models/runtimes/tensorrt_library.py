@@ -67,6 +67,7 @@ class TensorRT:
 
 @cache  # the library keeps the first logger that it is given for the life of the process
 def installed_tensorrt() -> TensorRT:
+    """Load the best flavour of TensorRT that is installed."""
     module = next(filter(find_spec, FLAVOURS), None)
     if not module:
         raise HoloflowError("TensorRT is not installed: add the tensorrt or the tensorrt-rtx extra")

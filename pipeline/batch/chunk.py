@@ -1,4 +1,4 @@
-"""The results for a stretch of frames, as a worker returns them and a draft keeps them."""
+"""The results for consecutive frames, as a worker returns them and a job folder keeps them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,9 +12,8 @@ from pydantic import BaseModel
 
 from ...rig import Detections, Record, transport
 
-FrameResult = list[
-    Record
-]  # all that belongs to one frame of the film: what was logged before it, a setup, its detections
+# All that belongs to one frame of the film: what was logged before it, any new setup, and its detections.
+FrameResult = list[Record]
 
 
 class _Header(BaseModel):
@@ -26,6 +25,8 @@ class _Header(BaseModel):
 
 @dataclass
 class Chunk:
+    """The results for consecutive frames, from one localiser."""
+
     lead_in: list[Detections]  # of the frames just before it, which its localiser was warmed up on
     numbering: str = field(default_factory=lambda: uuid4().hex)  # chunks from one localiser share it, and their tracks
     steps: list[FrameResult] = field(default_factory=list)  # without the pictures, which stay in the input
@@ -45,7 +46,7 @@ class Chunk:
 
 
 def bundle(header: BaseModel, records: Iterable[Record]) -> bytes:
-    """A ZIP archive, for its checksums, of the header as JSON and of the records in their wire form."""
+    """Return a ZIP archive, for its checksums, of the header as JSON and of the records in their wire form."""
     with ZipFile(content := BytesIO(), "w") as archive:
         for number, part in enumerate([header.model_dump_json(), *transport.encode(records)]):
             archive.writestr(str(number), part)
@@ -53,6 +54,7 @@ def bundle(header: BaseModel, records: Iterable[Record]) -> bytes:
 
 
 def unbundle(content: bytes) -> tuple[bytes, list[Record]]:
+    """Return the header's JSON and the records of an archive that `bundle` made."""
     with ZipFile(BytesIO(content)) as archive:
         header, *parts = map(archive.read, archive.infolist())
     return header, transport.decode(parts) if parts else []

@@ -1,4 +1,4 @@
-"""The chunks that a draft holds. Each is named by its span of the job's frames."""
+"""The chunks that a job folder holds. Each is named by its span of the job's frames."""
 
 from zipfile import BadZipFile
 
@@ -8,10 +8,12 @@ from .job_folder import JobFolder
 
 
 class ChunkStore:
-    def __init__(self, draft: JobFolder) -> None:
-        self._draft, self._stops = draft, dict[int, int]()
+    """The finished chunks of one job. Damaged ones are removed when it opens."""
+
+    def __init__(self, folder: JobFolder) -> None:
+        self._folder, self._stops = folder, dict[int, int]()
         is_sound = True
-        for path in sorted(draft.kept.glob("*-*.chunk")):
+        for path in sorted(folder.kept.glob("*-*.chunk")):
             try:
                 start, stop = map(int, path.stem.split("-"))
                 is_sound = is_sound and len(Chunk.from_bytes(path.read_bytes()).steps) == stop - start
@@ -30,16 +32,16 @@ class ChunkStore:
         return start in self._stops
 
     def gaps(self, span: range) -> list[range]:
-        """The parts of the span that are still to do."""
+        """Return the parts of the span that are still to do."""
         edges = sorted(edge for chunk in self._stops.items() if chunk[0] in span for edge in chunk)
         return list(filter(None, map(range, [span.start, *edges[1::2]], [*edges[::2], span.stop])))
 
     def put(self, span: range, content: bytes) -> None:
-        self._draft.keep(_name(span.start, span.stop), content)
+        self._folder.keep(_name(span.start, span.stop), content)
         self._stops[span.start] = span.stop
 
     def get(self, start: int) -> Chunk:
-        return Chunk.from_bytes((self._draft.kept / _name(start, self._stops[start])).read_bytes())
+        return Chunk.from_bytes((self._folder.kept / _name(start, self._stops[start])).read_bytes())
 
 
 def _name(start: int, stop: int) -> str:

@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from ...rig import HoloflowError
+from ...rig.extras import needs_extra
 from .workers import REFUSAL, Workers, reply
 
 CONNECT_S = 5
@@ -57,11 +58,10 @@ class _Cluster:
 
 @contextmanager
 def join_cluster(address: str, tell: Callable[[str], None]) -> Iterator[Workers]:
-    try:
+    """Connect to the Dask scheduler at `address`."""
+    with needs_extra("cluster", "--scheduler"):
         import dask.config
         from distributed import Client, Security, rpc
-    except ImportError:
-        raise HoloflowError("--scheduler needs Dask: install the cluster extra, or use --workers") from None
 
     async def greet() -> None:
         """A client would wait for ever on a port that accepts the connection and then says nothing."""

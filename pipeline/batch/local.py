@@ -21,26 +21,28 @@ ATTEMPTS = 3  # a chunk that ends this many workers would end them all
 
 
 class LocalWorkers:
-    def __init__(self, count: int, device: str) -> None:
+    """Processes that start together, so that their imports overlap. A killed one is replaced."""
+
+    def __init__(self, count: int, gpus: list[str]) -> None:
         self.count = count
-        self._all = [_Worker(environment) for environment in shares(count, CORES, visible_gpus(device))]
+        self._all = [_Worker(environment) for environment in shares(count, CORES, gpus)]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         for worker in self._all:
             self._idle.put(worker)
-        self._couriers = ThreadPoolExecutor(count)
+        self._threads = ThreadPoolExecutor(count)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         for worker in self._all:
-            worker.dismiss()
-        self._couriers.shutdown(cancel_futures=True)
+            worker.stop()
+        self._threads.shutdown(cancel_futures=True)
         for worker in self._all:
-            worker.clear_away()
+            worker.reap()
 
     def submit(self, task: str, request: bytes) -> Future[bytes]:
-        return self._couriers.submit(self._run, task, request)
+        return self._threads.submit(self._run, task, request)
 
     def _run(self, task: str, request: bytes) -> bytes:
         worker = self._idle.get()
@@ -48,14 +50,14 @@ class LocalWorkers:
             for _ in range(ATTEMPTS):
                 with suppress(BrokenPipeError, EOFError):
                     return worker.ask(task, request)
-                worker.clear_away()
+                worker.reap()
         finally:
             self._idle.put(worker)
         raise HoloflowError(f"One chunk has ended {ATTEMPTS} workers, perhaps for want of memory: try fewer --workers")
 
 
 def shares(count: int, cores: int, gpus: list[str]) -> list[dict[str, str]]:
-    """The environment that gives each worker its part of the cores, and its turn among the GPUs."""
+    """Return the environment that gives each worker its part of the cores, and its turn among the GPUs."""
     return [
         core_limits(max(1, len(range(worker, cores, count))))
         | ({"CUDA_VISIBLE_DEVICES": gpus[worker % len(gpus)]} if gpus else {})
@@ -64,7 +66,7 @@ def shares(count: int, cores: int, gpus: list[str]) -> list[dict[str, str]]:
 
 
 def visible_gpus(device: str) -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them, so that workers stay on those that a queueing system has granted."""
+    """List the GPUs as CUDA_VISIBLE_DEVICES names them, so that workers stay on those that a queue has granted."""
     if (backend := choose_backend(device)).device == "cpu":
         return []
     count, granted = backend.xp.cuda.runtime.getDeviceCount(), os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -72,39 +74,43 @@ def visible_gpus(device: str) -> list[str]:
 
 
 class _Worker:
-    """Its process starts when it is first needed, and again after it is lost."""
+    """Its process is started again after it is lost."""
 
     def __init__(self, environment: dict[str, str]) -> None:
-        self._environment, self._lock, self._is_dismissed = environment, Lock(), False
-        self._child: subprocess.Popen[bytes] | None = None
+        self._environment, self._lock, self._is_stopped = environment, Lock(), False
+        self._child: subprocess.Popen[bytes] | None = self._start()
 
     def ask(self, task: str, request: bytes) -> bytes:
         with self._lock:
-            if self._is_dismissed:
+            if self._is_stopped:
                 raise EOFError
-            child = self._child = self._child or subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.worker"],  # -P imports nothing from the user's folder
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=os.environ | self._environment,
-                process_group=0,  # Ctrl-C reaches only the command
-            )
+            child = self._child = self._child or self._start()
         assert child.stdin
         assert child.stdout
         send(child.stdin, task.encode())
         send(child.stdin, request)
         return receive(child.stdout)
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         with self._lock:
-            self._is_dismissed = True
+            self._is_stopped = True
             if self._child:
                 self._child.kill()
 
-    def clear_away(self) -> None:
+    def reap(self) -> None:
         with self._lock:
             child, self._child = self._child, None
         if child:
             with suppress(BrokenPipeError), child:
                 child.kill()
             child.wait()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.worker"],  # -P imports nothing from the user's folder
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | self._environment,
+            process_group=0,  # Ctrl-C reaches only the command
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
+        )

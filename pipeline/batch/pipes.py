@@ -6,13 +6,14 @@ LENGTH_BYTES = 8
 
 
 def send(pipe: IO[bytes], message: bytes) -> None:
+    """Write one message."""
     pipe.write(len(message).to_bytes(LENGTH_BYTES))
     pipe.write(message)
     pipe.flush()
 
 
 def receive(pipe: IO[bytes]) -> bytes:
-    """Raises `EOFError` if the other end has gone."""
+    """Read one message, or raise `EOFError` if the other end has gone."""
     return _exactly(pipe, int.from_bytes(_exactly(pipe, LENGTH_BYTES)))
 
 

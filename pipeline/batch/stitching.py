@@ -19,6 +19,8 @@ POOR_SEAM = (
 
 
 class Stitcher:
+    """Renumbers each chunk's tracks so that they carry on from those of the chunk before."""
+
     def __init__(self) -> None:
         self.setup: Setup | None = None  # the one in force
         self._recent: deque[Detections] = deque(maxlen=OVERLAP)
@@ -43,11 +45,12 @@ class Stitcher:
                 self._note = POOR_SEAM.format(len(old) / len(before))
 
     def follow(self, step: FrameResult) -> FrameResult:
+        """Return a frame's result with the final track numbers, and without a setup that says nothing new."""
         return [joined for record in step if (joined := self._join(record)) is not None]
 
     def _join(self, record: Record) -> Record | None:
         if isinstance(record, Setup):  # every chunk opens with one
-            if self.setup and _essence(record) == _essence(self.setup):
+            if self.setup and _settings(record) == _settings(self.setup):
                 return None
             self.setup = record
         elif isinstance(record, Detections):
@@ -65,5 +68,5 @@ class Stitcher:
         return sampling.resolution_um, sampling.resolution_um, sampling.focus_depth_um
 
 
-def _essence(setup: Setup) -> tuple[object, ...]:
+def _settings(setup: Setup) -> tuple[object, ...]:
     return setup.epoch, setup.rig, setup.background_kind, setup.notes, setup.device

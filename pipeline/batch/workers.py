@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from pkgutil import resolve_name
 from typing import Protocol, TypeVar
@@ -18,6 +17,8 @@ ANSWER, REFUSAL = b"+", b"-"
 
 
 class Workers(Protocol):
+    """Processes that answer requests: local ones, or those of a cluster."""
+
     @property
     def count(self) -> int: ...
 
@@ -26,23 +27,8 @@ class Workers(Protocol):
         ...
 
 
-def open_workers(
-    count: int | None, scheduler: str | None, device: str, tell: Callable[[str], None]
-) -> AbstractContextManager[Workers | None]:
-    """Local processes, a Dask cluster, or None if neither is asked for."""
-    if count and scheduler is not None:
-        raise HoloflowError("Give --workers or --scheduler, not both: a cluster has workers of its own")
-    if scheduler is not None:
-        from .cluster import join_cluster
-
-        return join_cluster(scheduler, tell)
-    from .local import LocalWorkers
-
-    return LocalWorkers(count, device) if count else nullcontext()
-
-
 def spread(workers: Workers | None, task: Task, requests: Iterable[tuple[Key, bytes]]) -> Iterator[tuple[Key, bytes]]:
-    """Each request's answer, in the order in which they come. Only a few requests are drawn ahead."""
+    """Yield each request's answer, in the order in which they come. Only a few requests are drawn ahead."""
     if workers is None:
         yield from ((key, task(request)) for key, request in requests)
         return
@@ -60,7 +46,7 @@ def spread(workers: Workers | None, task: Task, requests: Iterable[tuple[Key, by
 
 
 def reply(task: str, request: bytes) -> bytes:
-    """What a worker does. A failure comes back as one line, since only the command's terminal is being watched."""
+    """Run a task on a worker. A failure comes back as one line, since only the command's terminal is being watched."""
     name, software = task.split(" ", 1)
     try:
         if software != SOFTWARE:

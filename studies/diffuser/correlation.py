@@ -15,14 +15,16 @@ SHADOW_SAMPLES, CELL_SAMPLES = 64, 384  # the theory's grid resolves the iris's 
 
 
 def pearson(first: Array, second: Array) -> Array:
-    """The correlation of pictures, which fill the last two axes of arrays or tensors. It is 0 where one is blank."""
+    """Correlate pictures, which fill the last two axes of arrays or tensors. The result is 0 where one is blank."""
     first, second = (each - each.mean(PICTURE)[..., None, None] for each in (first, second))
     first_norm, second_norm = ((each * each).sum(PICTURE).clip(1e-30) ** 0.5 for each in (first, second))
     return (first * second).sum(PICTURE) / (first_norm * second_norm)
 
 
 @dataclass(frozen=True)
-class Curve:
+class CorrelationCurve:
+    """A correlation against the diffuser's shift in µm."""
+
     shift_um: np.ndarray  # rising from 0
     correlation: np.ndarray  # with the picture at shift 0
 
@@ -60,23 +62,25 @@ class Curve:
 
 
 def shifts_for(path: OpticalPath) -> np.ndarray:
-    """Shifts that resolve the peak however rough the plate is, and some out to the iris's width for the plateau."""
+    """Choose shifts in µm that resolve the peak however rough the plate is, and some far ones for the plateau."""
     length_um, iris_um = path.diffuser.correlation_um, path.layout.iris_um
     near_um = np.geomspace(length_um / (8 * max(path.diffuser.phase_rad, 1)), 4 * length_um, 24)
     return np.unique([0, *near_um, *np.linspace(0.1, 1, 10) * iris_um])
 
 
-def simulate_curves(path: OpticalPath, shift_um: np.ndarray) -> tuple[Curve, Curve]:
-    """Of the intensity, as a camera measures it; and of the field, whose plateau is the ballistic share in view."""
+def simulate_curves(path: OpticalPath, shift_um: np.ndarray) -> tuple[CorrelationCurve, CorrelationCurve]:
+    """Return the intensity's curve, as a camera measures it, and the field's, whose plateau is the ballistic share."""
     fields = np.stack([path.point_field(shift) for shift in shift_um])
     overlap = (fields * fields[0].conj()).real.sum(PICTURE)
     norms = np.linalg.norm(fields, axis=PICTURE)
     intensities = np.square(abs(fields))
-    return Curve(shift_um, pearson(intensities, intensities[0])), Curve(shift_um, overlap / (norms * norms[0]))
+    return CorrelationCurve(shift_um, pearson(intensities, intensities[0])), CorrelationCurve(
+        shift_um, overlap / (norms * norms[0])
+    )
 
 
-def predict_curve(path: OpticalPath, shift_um: np.ndarray) -> Curve:
-    """The intensity's curve from the plate's statistics alone, with rays for the iris's shadow.
+def predict_curve(path: OpticalPath, shift_um: np.ndarray) -> CorrelationCurve:
+    """Predict the intensity's curve from the plate's statistics alone, with rays for the iris's shadow.
 
     Each plane wave that leaves the plate throws its own shadow of the iris, and turns in phase as the plate moves.
     Their sum G is the mean of field · shifted field*. For Gaussian speckle about a ballistic intensity B, the two
@@ -95,4 +99,4 @@ def predict_curve(path: OpticalPath, shift_um: np.ndarray) -> Curve:
         return abs(CPU.ifft(spectrum * path.diffuser.coherence(np.hypot(down_um, across_um + shift)))[view])
 
     covariance = shared(0).var() + np.array([np.mean(shared(shift) ** 2 - ballistic**2) for shift in shift_um])
-    return Curve(shift_um, covariance / covariance[0])
+    return CorrelationCurve(shift_um, covariance / covariance[0])

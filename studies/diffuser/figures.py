@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ...calibration.panels import BLUE, ORANGE
 from ...calibration.report import PANEL_INCHES
-from .correlation import Curve
+from .correlation import CorrelationCurve
 from .presets import DiffuserSetup
 
 SHIFT = "shift of the diffuser (µm)"
@@ -23,6 +23,7 @@ LABELS = {
 
 
 def correlations(table: pd.DataFrame, setup: DiffuserSetup) -> Figure:
+    """Draw the speckle's correlation against the shift, beside theory."""
     panels = {"By ballistic share": (_where(table, camera_distance_um=setup.layout.camera_distance_um), "ballistic")}
     for share in sorted({min(setup.ballistic_shares), setup.distance_share}) if setup.distances_um else ():
         panels[f"By distance, η = {share:g}"] = (_where(table, ballistic=share), "camera_distance_um")
@@ -36,6 +37,7 @@ def correlations(table: pd.DataFrame, setup: DiffuserSetup) -> Figure:
 
 
 def scores(table: pd.DataFrame, setup: DiffuserSetup) -> Figure:
+    """Draw each network's score against the shift."""
     least, usual = min(setup.ballistic_shares), _where(table, camera_distance_um=setup.layout.camera_distance_um)
     panels = {
         f"Simulation I, η = {least:g}": (_where(usual, ballistic=least), "regions"),
@@ -55,6 +57,7 @@ def scores(table: pd.DataFrame, setup: DiffuserSetup) -> Figure:
 
 
 def localiser(frames: pd.DataFrame, pooled: pd.DataFrame) -> Figure:
+    """Draw the localiser's Jaccard index against the ballistic share."""
     figure, row = _row(2)
     titles = {"none": "No background", "given": "A background through the diffuser"}
     for axes, (background, title) in zip(row, titles.items(), strict=True):
@@ -70,7 +73,7 @@ def localiser(frames: pd.DataFrame, pooled: pd.DataFrame) -> Figure:
 
 
 def examples(rows: dict[str, dict[str, np.ndarray]]) -> Figure:
-    """Each row's stacks, which are as `Task.learn` gives them, under the objects that they all show."""
+    """Draw the speckles and reconstructions that `ReconstructionTask.learn` gives, beside their objects."""
     first = next(iter(rows.values()))
     objects = next(iter(first.values()))[0]
     headings = [f"{kind}\n{name}".strip() for name in first for kind in ("speckle", "network")]
@@ -87,7 +90,8 @@ def examples(rows: dict[str, dict[str, np.ndarray]]) -> Figure:
     return figure
 
 
-def recorded_correlation(curve: Curve) -> Figure:
+def recorded_correlation(curve: CorrelationCurve) -> Figure:
+    """Draw a measured curve, with its plateau and half of its width."""
     figure, (axes,) = _row(1)
     axes.plot(curve.shift_um, curve.correlation, "o-", ms=3, lw=1, color=BLUE)
     axes.axhline(curve.plateau, color="k", lw=1, label=f"plateau {curve.plateau:.3f}")
@@ -97,6 +101,7 @@ def recorded_correlation(curve: Curve) -> Figure:
 
 
 def recorded_scores(table: pd.DataFrame) -> Figure:
+    """Draw the score on each set of recorded speckles."""
     figure, (axes,) = _row(1)
     for trained_on, colour, label in ((True, BLUE, "trained on"), (False, ORANGE, "unseen")):
         rows = _where(table, trained_on=trained_on)

@@ -87,13 +87,13 @@ class Diffuser:
 
 
 def measure_ballistic(field: np.ndarray) -> float:
-    """η from the spectrum: the power at zero frequency, less the scattered light's as its neighbours show it."""
+    """Measure η as the power at zero frequency, less the scattered light's as its neighbours show it."""
     power = np.square(abs(CPU.fft(field.copy())), dtype=float)
     neighbours = (power[np.ix_([-1, 0, 1], [-1, 0, 1])].sum() - power[0, 0]) / 8
     return float((power[0, 0] - neighbours) / power.sum())
 
 
 def in_air(wavelength_um: float, pixel_um: float) -> Light:
-    """Light on its way to a bare sensor."""
+    """Describe light on its way to a bare sensor."""
     wavenumber = 2 * math.pi / wavelength_um
     return Light(wavenumber, 1, wavenumber, math.pi / pixel_um, pixel_um, 1, spherical_rad=0, modes_rad=())

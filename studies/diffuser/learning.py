@@ -11,12 +11,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ...training.loop import TrainingProgress, optimise
+from ...training.learning import TrainingProgress, optimise
 from .correlation import PICTURE, pearson
 from .objects import Split
 from .path import OpticalPath, enlarging
 from .presets import Learning
-from .results import ShowProgress, kept_array, kept_table
+from .results import ShowProgress, cached_array, cached_table
 from .unet import UNet
 
 Speckles = Callable[[np.ndarray], Tensor]  # what the camera sees of the objects at these positions, through one region
@@ -59,8 +59,8 @@ class ReconstructionTask:
             deque(watch(steps, f"Training {folder.name}", self.learning.schedule.steps + 1), maxlen=0)
             return [(self._test(network, speckles), self._examples(network, speckles)) for speckles in tests]
 
-        examples = kept_array(folder / "examples.npy", lambda: np.stack([shown for _, shown in results()]))
-        return kept_table(folder / "scores.csv", lambda: pd.DataFrame(scores for scores, _ in results())), examples
+        examples = cached_array(folder / "examples.npy", lambda: np.stack([shown for _, shown in results()]))
+        return cached_table(folder / "scores.csv", lambda: pd.DataFrame(scores for scores, _ in results())), examples
 
     def _train(self, network: UNet, regions: Sequence[Speckles], folder: Path) -> Iterator[TrainingProgress]:
         """Every batch is shared among the regions."""

@@ -28,7 +28,7 @@ FEWEST_OBJECTS = 20
 
 
 def read_objects(source: Path | None, widest: int) -> np.ndarray:
-    """(n, side, side), each from 0 to 1 and at most `widest` across. By default they are scikit-learn's digits."""
+    """Read (n, side, side) objects from 0 to 1, at most `widest` across. By default they are scikit-learn's digits."""
     pictures = read_pictures(source) if source else iter(load_digits(return_X_y=True)[0].reshape(-1, 8, 8))
     first = next(pictures)
     side = min(max(first.shape), widest)
@@ -41,7 +41,7 @@ def read_objects(source: Path | None, widest: int) -> np.ndarray:
 
 
 def read_pictures(source: Path) -> Iterator[np.ndarray]:
-    """From anything that `locate` reads, or MNIST's files. A folder is read file by file, so sizes may differ."""
+    """Yield the pictures of any film, or of MNIST's files. A folder is read file by file, so sizes may differ."""
     files = [path for path in source.glob("[!.]*") if path.suffix.lower() in IMAGES or path.match("*idx3?ubyte*")]
     for path in [files[at] for at in natural_order([path.stem for path in files])] or [source]:
         if path.name.endswith(("ubyte", "ubyte.gz")):
@@ -52,12 +52,12 @@ def read_pictures(source: Path) -> Iterator[np.ndarray]:
 
 
 def binned(picture: np.ndarray, side: int) -> np.ndarray:
-    """The mean of the picture in each of `side`² equal parts."""
+    """Return the mean of the picture in each of `side`² equal parts."""
     return adaptive_avg_pool2d(torch.from_numpy(picture.astype(np.float32))[None], (side, side))[0].numpy()
 
 
 def digest(pictures: np.ndarray) -> str:
-    """By which a study knows, when it resumes, that its input is the same."""
+    """Return the hash by which a resumed study knows that its input is the same."""
     return hashlib.sha256(np.ascontiguousarray(pictures).data).hexdigest()
 
 

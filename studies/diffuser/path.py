@@ -24,7 +24,7 @@ SAMPLES_PER_WAVE = 32  # a line between such samples is within 0.5% of the wave
 
 
 class Layout(Table):
-    """The published one. The paper does not give the last two, so they are chosen here."""
+    """The published distances and sizes. The paper does not give the last two, so they are chosen here."""
 
     wavelength_um: PositiveFloat = 0.532
     object_distance_um: PositiveFloat = 160_000
@@ -113,7 +113,7 @@ class OpticalPath:
 
 
 def line_response(light: Light, distance_um: float, aside_um: np.ndarray) -> np.ndarray:
-    """The field per µm of a lit line's width, this far on and to the side, as a sum of plane waves."""
+    """Return the field per µm of a lit line's width, this far on and to the side, as a sum of plane waves."""
     # Steeper waves land elsewhere. Fading them out over many Fresnel zones keeps them from wrapping around.
     zone_um = math.sqrt(2 * math.pi * distance_um / light.wavenumber)
     needed_um = float(abs(aside_um).max()) + 8 * zone_um
@@ -129,10 +129,10 @@ def line_response(light: Light, distance_um: float, aside_um: np.ndarray) -> np.
 
 
 def centres_um(width_um: float, count: int) -> np.ndarray:
-    """Of `count` equal parts of a width that is centred on the axis."""
+    """Return the centres of `count` equal parts of a width that is centred on the axis."""
     return (np.arange(count) - (count - 1) / 2) * width_um / count
 
 
 def enlarging(side: int, samples: int) -> np.ndarray:
-    """(samples, side): linear interpolation of a row of pixels to more samples over the same width."""
+    """Return the (samples, side) matrix that interpolates a row of pixels to more samples over the same width."""
     return np.column_stack([np.interp(centres_um(1, samples), centres_um(1, side), pixel) for pixel in np.eye(side)])

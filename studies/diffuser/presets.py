@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ...rig.toml_file import Document, Table
-from ...training.schedule import Schedule
+from ...training import Schedule
 from .ground_glass import Diffuser
 from .path import Layout
 
@@ -26,7 +26,7 @@ class Glass(Table):
 
 
 class DiffuserSetup(Document):
-    """The published one, unless a file says otherwise."""
+    """The set-up that is simulated, which is the published one unless a file says otherwise."""
 
     kind: ClassVar[str] = "set-up file"
 
@@ -42,6 +42,8 @@ class DiffuserSetup(Document):
 
 
 class Learning(Table):
+    """The size of the U-net and of its training."""
+
     pixels: PositiveInt  # across the network's pictures
     channels: tuple[PositiveInt, ...]  # at each of its levels
     most_objects: PositiveInt  # to train on
@@ -49,7 +51,7 @@ class Learning(Table):
     schedule: Schedule
 
 
-class Veiling(Table):
+class DiffusedHolograms(Table):
     """The holograms that are taken through the diffuser."""
 
     pixels: PositiveInt
@@ -58,8 +60,10 @@ class Veiling(Table):
 
 
 class Preset(Table):
+    """The size of each part of the study."""
+
     learning: Learning
-    veiling: Veiling
+    holograms: DiffusedHolograms
     curve_pixels: PositiveInt
 
 
@@ -74,7 +78,7 @@ PRESETS = {
             batch=32,
             schedule=Schedule(steps=600, rate=5e-3, validate_every=100, decay="cosine", warm_up_steps=20),
         ),
-        veiling=Veiling(pixels=512, beads=62, frames=4),
+        holograms=DiffusedHolograms(pixels=512, beads=62, frames=4),
         curve_pixels=128,
     ),
     "full": Preset(
@@ -93,7 +97,7 @@ PRESETS = {
                 least_rate=2e-6,
             ),
         ),
-        veiling=Veiling(pixels=1024, beads=250, frames=10),
+        holograms=DiffusedHolograms(pixels=1024, beads=250, frames=10),
         curve_pixels=256,
     ),
 }

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 
 from ...acquisition.files import FrameSequence
+from ...pipeline.batch import open_results_folder
 from ...rig import HoloflowError
-from ...training.loop import choose_device
-from ...training.workspace import workspace
+from ...training.learning import choose_device
 from . import figures
-from .correlation import Curve, pearson
+from .correlation import CorrelationCurve, pearson
 from .learning import ReconstructionTask
 from .objects import binned, digest, read_objects, read_pictures
 from .presets import Learning
-from .results import ShowProgress, keep_figure, kept_table, unwatched
+from .results import ShowProgress, cached_figure, cached_table, unwatched
 
 SERIES_FORMAT, PAIRS_FORMAT = "holoflow-diffuser-series-1", "holoflow-diffuser-pairs-1"
 FEWEST_SHIFTS = 3
 
 
-def measure_curve(series: Path, shifts_um: float | Sequence[float] | np.ndarray) -> Curve:
-    """Each frame's correlation with the first. `shifts_um` is where the diffuser was for each, or its even step."""
+def measure_curve(series: Path, shifts_um: float | Sequence[float] | np.ndarray) -> CorrelationCurve:
+    """Correlate each frame with the first. `shifts_um` is where the diffuser was for each, or its even step."""
     with ExitStack() as opened:
         film = FrameSequence(series, opened)
         if len(film) < FEWEST_SHIFTS:
@@ -40,11 +40,11 @@ def measure_curve(series: Path, shifts_um: float | Sequence[float] | np.ndarray)
             if frame.pixels.min() == frame.pixels.max() or frame.pixels.shape != first.shape:
                 raise HoloflowError(f"Frame {frame.number} of {series} is blank, or differs in size from the first")
             correlation.append(pearson(frame.pixels.astype(float), first))
-    return Curve(shift_um, np.array(correlation))
+    return CorrelationCurve(shift_um, np.array(correlation))
 
 
 def read_shifts_um(path: Path) -> np.ndarray:
-    """The column `shift_um` of a CSV table."""
+    """Read the column `shift_um` of a CSV table."""
     try:
         return pd.read_csv(path)["shift_um"].to_numpy(float)
     except OSError as error:
@@ -53,12 +53,15 @@ def read_shifts_um(path: Path) -> np.ndarray:
         raise HoloflowError(f"{path} must be a CSV table with a column of numbers headed shift_um") from None
 
 
-def report_curve(folder: Path, curve: Curve) -> dict[str, pd.DataFrame]:
-    with workspace(folder, {"format": SERIES_FORMAT, "curve": digest(np.stack([curve.shift_um, curve.correlation]))}):
-        kept_table(folder / "correlation.csv", lambda: pd.DataFrame(vars(curve)))
-        keep_figure(folder / "correlation.png", lambda: figures.recorded_correlation(curve))
+def report_curve(folder: Path, curve: CorrelationCurve) -> dict[str, pd.DataFrame]:
+    """Write a measured curve's tables and figure, and return its summary by name."""
+    with open_results_folder(
+        folder, {"format": SERIES_FORMAT, "curve": digest(np.stack([curve.shift_um, curve.correlation]))}
+    ):
+        cached_table(folder / "correlation.csv", lambda: pd.DataFrame(vars(curve)))
+        cached_figure(folder / "correlation.png", lambda: figures.recorded_correlation(curve))
         summary = {"width_um": curve.width_um, "plateau": curve.plateau}
-        return {"speckle": kept_table(folder / "speckle.csv", lambda: pd.DataFrame([summary]))}
+        return {"speckle": cached_table(folder / "speckle.csv", lambda: pd.DataFrame([summary]))}
 
 
 def study_pairs(
@@ -83,12 +86,12 @@ def study_pairs(
             raise HoloflowError(f"{source} holds {len(stacks[-1])} speckles, but {objects} {len(pictures)} objects")
 
     settings = {"format": PAIRS_FORMAT, "learning": learning.model_dump(), "regions": len(regions)}
-    with workspace(folder, settings | {"objects": digest(pictures), "speckles": list(map(digest, stacks))}):
+    with open_results_folder(folder, settings | {"objects": digest(pictures), "speckles": list(map(digest, stacks))}):
         speckles = list(map(task.recorded, stacks))
         part, shown = task.learn(speckles[: len(regions)], speckles, folder / "parts" / "network", watch)
         labels = pd.DataFrame({"speckles": map(str, sources), "trained_on": [each in regions for each in sources]})
-        scores = kept_table(folder / "scores.csv", lambda: labels.join(part))
-        keep_figure(folder / "scores.png", lambda: figures.recorded_scores(scores))
+        scores = cached_table(folder / "scores.csv", lambda: labels.join(part))
+        cached_figure(folder / "scores.png", lambda: figures.recorded_scores(scores))
         examples = {str(source): {"": each} for source, each in zip(sources, shown, strict=True)}
-        keep_figure(folder / "examples.png", lambda: figures.examples(examples))
+        cached_figure(folder / "examples.png", lambda: figures.examples(examples))
         return {"scores": scores}

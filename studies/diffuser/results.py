@@ -9,32 +9,36 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ...recording import write_atomically
 from ...rig import HoloflowError
-from ...training.workspace import replace_file, write_figure, write_table
+from ...training import write_figure, write_table
 
-ShowProgress = Callable[
-    [Iterable[Any], str, int], Iterable[Any]
-]  # is shown slow steps, their description and their number
+# It is given slow steps, their description and their number, and passes the steps on.
+ShowProgress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 
 def unwatched(steps: Iterable[Any], description: str, total: int) -> Iterable[Any]:
+    """Show no progress."""
     return steps
 
 
-def kept_table(path: Path, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+def cached_table(path: Path, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """Read a CSV table, after making it if it is not there."""
     if not path.exists():
         write_table(path, make())
     return _read(path, pd.read_csv)
 
 
-def kept_array(path: Path, make: Callable[[], np.ndarray]) -> np.ndarray:
+def cached_array(path: Path, make: Callable[[], np.ndarray]) -> np.ndarray:
+    """Read a NumPy array, after making it if it is not there."""
     if not path.exists():
         np.save(file := BytesIO(), make())
-        replace_file(path, file.getvalue())
+        write_atomically(path, file.getvalue())
     return _read(path, np.load)
 
 
-def keep_figure(path: Path, draw: Callable[[], Figure]) -> None:
+def cached_figure(path: Path, draw: Callable[[], Figure]) -> None:
+    """Draw a figure unless its file is there."""
     if not path.exists():
         write_figure(path, draw())
 

@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ...pipeline.batch import open_results_folder
 from ...rig import PUBLISHED_RIG
-from ...training.loop import choose_device
-from ...training.workspace import workspace
+from ...training.learning import choose_device
 from . import figures
-from .behind_diffuser import VeiledRig, pool_frames
-from .correlation import Curve, predict_curve, shifts_for, simulate_curves
+from .behind_diffuser import DiffusedRig, pool_frames
+from .correlation import CorrelationCurve, predict_curve, shifts_for, simulate_curves
 from .ground_glass import measure_ballistic
 from .learning import ReconstructionTask
 from .objects import digest, read_objects
 from .path import OpticalPath
 from .presets import DiffuserSetup, Preset
-from .results import ShowProgress, keep_figure, kept_table, unwatched
+from .results import ShowProgress, cached_figure, cached_table, unwatched
 
 FORMAT = "holoflow-diffuser-study-1"
 WIDEST_OBJECT = 28  # MNIST's; a transmission matrix grows with the square of this
@@ -28,7 +28,9 @@ PLATE_SAMPLES, PLATE_PITCH = 3000, 5 / 36  # the published plate, on which η is
 
 
 @dataclass(frozen=True)
-class Case:
+class StudyCase:
+    """One diffuser and camera distance, and how many regions of it a network learns from."""
+
     ballistic: float
     camera_distance_um: float
     regions: int = 1
@@ -52,16 +54,18 @@ def run_study(
 ) -> dict[str, pd.DataFrame]:
     """Fill `folder` with tables and figures, or go on filling it. Return its summary tables by name."""
     least, distance_um = min(setup.ballistic_shares), setup.layout.camera_distance_um
-    by_share = [Case(share, distance_um) for share in setup.ballistic_shares]
-    by_distance = [Case(setup.distance_share, um) for um in setup.distances_um]
-    curves = _once([*by_share, *(Case(least, um) for um in setup.distances_um), *by_distance])
-    networks = _once([*by_share, Case(least, distance_um, setup.regions), *by_distance])
+    by_share = [StudyCase(share, distance_um) for share in setup.ballistic_shares]
+    by_distance = [StudyCase(setup.distance_share, um) for um in setup.distances_um]
+    curves = _once([*by_share, *(StudyCase(least, um) for um in setup.distances_um), *by_distance])
+    networks = _once([*by_share, StudyCase(least, distance_um, setup.regions), *by_distance])
 
     # All that can be refused is made before the folder is.
     paths = {case: case.path(setup, setup.layout.sensor_um, preset.curve_pixels) for case in curves}
     for path in paths.values():
         path.require_samplable()
-    veils = {share: setup.glass.diffuser(share, PUBLISHED_RIG.optics.wavelength_um) for share in setup.localiser_shares}
+    diffusers = {
+        share: setup.glass.diffuser(share, PUBLISHED_RIG.optics.wavelength_um) for share in setup.localiser_shares
+    }
     pictures = read_objects(objects, WIDEST_OBJECT)
     task = ReconstructionTask(pictures, preset.learning, choose_device(device))
 
@@ -71,33 +75,35 @@ def run_study(
         "preset": preset.model_dump(),
         "setup": setup.model_dump(),
     }
-    with workspace(folder, settings):
+    with open_results_folder(folder, settings):
         summaries = {"speckle": _study_speckle(folder, setup, paths, watch)}
         summaries["generalisation"] = _study_learning(folder, task, setup, networks, watch)
-        if veils:
-            rig, parts = VeiledRig(PUBLISHED_RIG, preset.veiling, distance_um, device), []
-            for share, diffuser in watch(veils.items(), "Localising through the diffuser", len(veils)):
-                part = kept_table(folder / "parts" / f"localiser_eta-{share:g}.csv", partial(rig.localise, diffuser))
+        if diffusers:
+            rig, parts = DiffusedRig(PUBLISHED_RIG, preset.holograms, distance_um, device), []
+            for share, diffuser in watch(diffusers.items(), "Localising through the diffuser", len(diffusers)):
+                part = cached_table(folder / "parts" / f"localiser_eta-{share:g}.csv", partial(rig.localise, diffuser))
                 parts.append(_labelled(part, ballistic=share))
-            frames = kept_table(folder / "localiser_frames.csv", lambda: pd.concat(parts))
-            summaries["localiser"] = kept_table(folder / "localiser.csv", lambda: pool_frames(frames))
-            keep_figure(folder / "localiser.png", lambda: figures.localiser(frames, summaries["localiser"]))
+            frames = cached_table(folder / "localiser_frames.csv", lambda: pd.concat(parts))
+            summaries["localiser"] = cached_table(folder / "localiser.csv", lambda: pool_frames(frames))
+            cached_figure(folder / "localiser.png", lambda: figures.localiser(frames, summaries["localiser"]))
         return summaries
 
 
 def _study_speckle(
-    folder: Path, setup: DiffuserSetup, paths: dict[Case, OpticalPath], watch: ShowProgress
+    folder: Path, setup: DiffuserSetup, paths: dict[StudyCase, OpticalPath], watch: ShowProgress
 ) -> pd.DataFrame:
     curves = {
-        case: kept_table(folder / "parts" / case.name / "correlation.csv", partial(_correlate, path))
+        case: cached_table(folder / "parts" / case.name / "correlation.csv", partial(_correlate, path))
         for case, path in watch(paths.items(), "Correlating speckles", len(paths))
     }
-    together = kept_table(
+    together = cached_table(
         folder / "correlation.csv",
         lambda: pd.concat(_labelled(curve, **vars(case)).drop(columns="regions") for case, curve in curves.items()),
     )
-    keep_figure(folder / "correlation.png", lambda: figures.correlations(together, setup))
-    return kept_table(folder / "speckle.csv", lambda: pd.DataFrame(_sum_up(it, paths[it], curves[it]) for it in paths))
+    cached_figure(folder / "correlation.png", lambda: figures.correlations(together, setup))
+    return cached_table(
+        folder / "speckle.csv", lambda: pd.DataFrame(_sum_up(it, paths[it], curves[it]) for it in paths)
+    )
 
 
 def _correlate(path: OpticalPath) -> pd.DataFrame:
@@ -107,9 +113,9 @@ def _correlate(path: OpticalPath) -> pd.DataFrame:
     return pd.DataFrame({"shift_um": shift_um} | {name: curve.correlation for name, curve in columns})
 
 
-def _sum_up(case: Case, path: OpticalPath, table: pd.DataFrame) -> dict[str, float]:
+def _sum_up(case: StudyCase, path: OpticalPath, table: pd.DataFrame) -> dict[str, float]:
     shift_um, diffuser = table["shift_um"].to_numpy(), path.diffuser
-    seen, field, theory = (Curve(shift_um, table[name].to_numpy()) for name in table.columns[1:])
+    seen, field, theory = (CorrelationCurve(shift_um, table[name].to_numpy()) for name in table.columns[1:])
     plate_um = np.arange(PLATE_SAMPLES) * PLATE_PITCH * diffuser.correlation_um
     return {
         "ballistic": case.ballistic,
@@ -117,7 +123,7 @@ def _sum_up(case: Case, path: OpticalPath, table: pd.DataFrame) -> dict[str, flo
         "measured_ballistic": measure_ballistic(diffuser.transmission(plate_um, plate_um)),
         "width_um": seen.width_um,
         "theory_width_um": theory.width_um,
-        "no_iris_width_um": Curve(shift_um, diffuser.coherence(shift_um) ** 2).width_um,
+        "no_iris_width_um": CorrelationCurve(shift_um, diffuser.coherence(shift_um) ** 2).width_um,
         "plateau": seen.plateau,
         "theory_plateau": theory.plateau,
         "field_plateau": field.plateau,
@@ -125,7 +131,7 @@ def _sum_up(case: Case, path: OpticalPath, table: pd.DataFrame) -> dict[str, flo
 
 
 def _study_learning(
-    folder: Path, task: ReconstructionTask, setup: DiffuserSetup, cases: list[Case], watch: ShowProgress
+    folder: Path, task: ReconstructionTask, setup: DiffuserSetup, cases: list[StudyCase], watch: ShowProgress
 ) -> pd.DataFrame:
     shifts_um, parts, examples = sorted({0, *setup.shifts_um}), [], {}
     for case in cases:
@@ -137,14 +143,14 @@ def _study_learning(
         if case.camera_distance_um == setup.layout.camera_distance_um:
             title = f"η = {case.ballistic:g}" + f", {case.regions} regions" * (case.regions > 1)
             examples[title] = {f"shift {shifts_um[at]:g} µm": shown[at] for at in (0, -1)}
-    scores = kept_table(folder / "scores.csv", lambda: pd.concat(parts))
-    keep_figure(folder / "scores.png", lambda: figures.scores(scores, setup))
-    keep_figure(folder / "examples.png", lambda: figures.examples(examples))
-    return kept_table(folder / "generalisation.csv", lambda: pd.DataFrame(map(_near_and_far, cases, parts)))
+    scores = cached_table(folder / "scores.csv", lambda: pd.concat(parts))
+    cached_figure(folder / "scores.png", lambda: figures.scores(scores, setup))
+    cached_figure(folder / "examples.png", lambda: figures.examples(examples))
+    return cached_table(folder / "generalisation.csv", lambda: pd.DataFrame(map(_near_and_far, cases, parts)))
 
 
-def _near_and_far(case: Case, scores: pd.DataFrame) -> dict[str, float]:
-    curve = Curve(scores["shift_um"].to_numpy(), scores["pearson"].to_numpy())
+def _near_and_far(case: StudyCase, scores: pd.DataFrame) -> dict[str, float]:
+    curve = CorrelationCurve(scores["shift_um"].to_numpy(), scores["pearson"].to_numpy())
     return vars(case) | {
         "pearson_at_0": curve.correlation[0],
         "pearson_far": curve.plateau,
@@ -156,5 +162,5 @@ def _labelled(table: pd.DataFrame, **labels: object) -> pd.DataFrame:
     return pd.DataFrame(labels, index=table.index).join(table)
 
 
-def _once(cases: Iterable[Case]) -> list[Case]:
+def _once(cases: Iterable[StudyCase]) -> list[StudyCase]:
     return sorted(set(cases), key=lambda case: (case.ballistic, case.camera_distance_um, case.regions))

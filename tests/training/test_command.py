@@ -41,7 +41,7 @@ validate_every = 50
 def lab(tmp_path, monkeypatch):
     """A rig that is unlike those of the shipped weights: its particles are bubbles, each six resolutions wide."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("holoflow.training.train.CORES", 1)
+    monkeypatch.setattr("holoflow.training.learning.run.CORES", 1)
     rig = PUBLISHED.varied(diameter_um=4.5, index=1.0, pixel_pitch_um=8, z_min_um=30, z_max_um=90)
     Path("rig.toml").write_text(rig.to_toml())
     Path("recipe.toml").write_text(RECIPE)
@@ -75,9 +75,9 @@ def test_fine_tuning_helps_and_resumes_exactly_after_a_kill(lab):
 
 def test_torchrun_trains_one_network_on_random_rigs(lab):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command = [HOLOFLOW, "train", "recipe.toml", "--steps", "6", "--device", "cpu", "-o", "team.safetensors"]
+    command = [HOLOFLOW, "train", "recipe.toml", "--steps", "6", "--device", "cpu", "-o", "both.safetensors"]
     subprocess.run([*torchrun, "--nproc-per-node=2", "--no-python", *command], check=True, env=ONE_CORE)
-    card = read_card(Path("team.safetensors"))
+    card = read_card(Path("both.safetensors"))
     assert (card["processes"], card["best_step"]) == ("2", "6")
 
 

@@ -29,18 +29,18 @@ rate = 5e-3
 
 @pytest.fixture(autouse=True)
 def small(tmp_path, monkeypatch):
-    def trials(frames, unseen):
+    def evaluation_cases(frames, unseen):
         series = [(TRAINED, 10), (TRAINED, 100), ("diameter_um", 0.6)][: 2 + unseen]
         return [EvaluationCase(name, value, frames, RIG, SHAPE) for name, value in series]
 
     monkeypatch.chdir(tmp_path)
     for name, value in {
-        "training.evaluation.networks.trials": trials,
-        "studies.comparison.trials": lambda frames, unseen: trials(frames, unseen)[:1],
+        "training.evaluation.evaluation_cases": evaluation_cases,
+        "studies.comparison.evaluation_cases": lambda frames, unseen: evaluation_cases(frames, unseen)[:1],
         "training.evaluation.networks.USUAL_BEADS": 30,
         "training.scenes.PUBLISHED_RIG": RIG,
         "training.scenes.PUBLISHED_SHAPE": SHAPE,
-        "training.train.CORES": 1,
+        "training.learning.run.CORES": 1,
     }.items():
         monkeypatch.setattr(f"holoflow.{name}", value)
 

@@ -9,29 +9,29 @@ import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from holoflow.pipeline.batch import open_results_folder
 from holoflow.rig import HoloflowError
-from holoflow.training.loop import CHECKPOINT, optimise
+from holoflow.training.learning.loop import CHECKPOINT, optimise
 from holoflow.training.schedule import Schedule
-from holoflow.training.workspace import workspace
 
 TWO_PROCESSES = """
 import sys
 from pathlib import Path
 
 import torch
-from holoflow.training import team
-from holoflow.training.loop import optimise
+from holoflow.training.learning import distributed
+from holoflow.training.learning import optimise
 from holoflow.training.schedule import Schedule
 
-def loss(network, step, rng):  # each member pulls its own way
-    return (network.bias - (0.1, 0.5)[team.rank()]).square().sum()
+def loss(network, step, rng):  # each process pulls its own way
+    return (network(torch.zeros(1)) - (0.1, 0.5)[distributed.rank()]).square().sum()
 
 network, folder = torch.nn.Linear(1, 1), Path(sys.argv[1])
 schedule = Schedule(steps=300, rate=0.05, decay="cosine", validate_every=300)
 scores = iter(range(9))
-with team.assembled("cpu"):
-    list(optimise(network, loss, lambda _: next(scores), schedule, folder / f"disk-{team.rank()}", "cpu"))
-(folder / f"bias-{team.rank()}").write_text(repr(network.bias.item()))
+with distributed.process_group("cpu"):
+    list(optimise(network, loss, lambda _: next(scores), schedule, folder / f"disk-{distributed.rank()}", "cpu"))
+(folder / f"bias-{distributed.rank()}").write_text(repr(network.bias.item()))
 """
 
 
@@ -110,16 +110,16 @@ def test_two_processes_share_their_gradients_and_need_no_shared_disk(tmp_path):
     assert not (tmp_path / "disk-1").exists()
 
 
-def test_a_workspace_opens_again_only_for_the_same_job(tmp_path):
+def test_a_results_folder_opens_again_only_for_the_same_job(tmp_path):
     def refusal(folder, settings):
-        with pytest.raises(HoloflowError) as error, workspace(folder, settings):
+        with pytest.raises(HoloflowError) as error, open_results_folder(folder, settings):
             pass
         return str(error.value)
 
-    with workspace(tmp_path / "job", {"seed": 1}) as folder:
+    with open_results_folder(tmp_path / "job", {"seed": 1}) as folder:
         (folder / "result").write_text("kept")
         assert "Another holoflow" in refusal(folder, {"seed": 1})
     assert "other settings" in refusal(folder, {"seed": 2})
     assert "holds other files" in refusal(tmp_path, {"seed": 1})
-    with workspace(folder, {"seed": 1}):
+    with open_results_folder(folder, {"seed": 1}):
         assert (folder / "result").read_text() == "kept"

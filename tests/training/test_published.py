@@ -11,11 +11,11 @@ from holoflow.optics import Sampling
 from holoflow.pipeline import locate
 from holoflow.rig import POSITION
 from holoflow.simulation import score
-from holoflow.training.published import VolumePatches
+from holoflow.training.learning import train
+from holoflow.training.learning.published import VolumePatches
 from holoflow.training.recipe import Recipe
 from holoflow.training.samples import Conditions, shoot
 from holoflow.training.scenes import Scene
-from holoflow.training.train import train
 from tests.support.samples import PUBLISHED
 
 RIG, SHAPE = PUBLISHED.varied(z_min_um=15, z_max_um=45), (120, 200)
@@ -78,9 +78,13 @@ def test_a_rig_file_can_name_weights_of_the_published_design(tmp_path, shot, fit
 
 
 def test_the_published_dsn_trains_from_its_experts(tmp_path, monkeypatch):
-    for name, value in {"scenes.PUBLISHED_RIG": RIG, "scenes.PUBLISHED_SHAPE": (128, 128), "train.CORES": 1}.items():
+    for name, value in {
+        "scenes.PUBLISHED_RIG": RIG,
+        "scenes.PUBLISHED_SHAPE": (128, 128),
+        "learning.run.CORES": 1,
+    }.items():
         monkeypatch.setattr(f"holoflow.training.{name}", value)
-    monkeypatch.setattr("holoflow.training.published.VALIDATION_PATCHES", 1)
+    monkeypatch.setattr("holoflow.training.learning.published.VALIDATION_PATCHES", 1)
     small = {"channels": 2, "beads": [4], "batch": 1, "steps": 1, "rate": 0.01, "validation": 1}
     expert, dsn = tmp_path / "expert.safetensors", tmp_path / "dsn.safetensors"
     first = list(train(Recipe.named("expert").varied(**small), expert, device="cpu"))

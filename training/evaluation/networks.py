@@ -26,8 +26,7 @@ from ...pipeline.localiser import (
 from ...rig import POSITION, PUBLISHED_BEADS, PUBLISHED_RIG, PUBLISHED_SHAPE, Network, Rig, vectors
 from ...simulation import Score, score
 from ..samples import Conditions, SimulatedHologram, shoot
-from ..scenes import SceneSource
-from ..small import HIT_VOXELS
+from ..scenes import HIT_VOXELS, SceneSource
 from .scores import by_depth, tally
 
 ONE_LOOK, TWO_LOOKS, WITH_FIT = "one look", "two looks", "with the fit"
@@ -54,7 +53,7 @@ class EvaluationCase:
     shape: tuple[int, int] = PUBLISHED_SHAPE
 
     @cached_property
-    def shots(self) -> list[SimulatedHologram]:
+    def holograms(self) -> list[SimulatedHologram]:
         if self.series.endswith("beads"):
             conditions = Conditions(round(self.value))
         elif self.series == "contrast":
@@ -64,12 +63,13 @@ class EvaluationCase:
         return [shoot(self.rig, self.shape, conditions, seed) for seed in range(self.frames)]
 
 
-def trials(frames: int, unseen: bool) -> list[EvaluationCase]:
+def evaluation_cases(frames: int, unseen: bool) -> list[EvaluationCase]:
+    """List the published densities, and with `unseen` the conditions that no network was trained on."""
     series = {TRAINED: PUBLISHED_BEADS} | (UNSEEN if unseen else {})
     return [EvaluationCase(name, value, frames) for name, values in series.items() for value in values]
 
 
-class Blind:
+class NoNetwork:
     """No network, so that plain peaks make every proposal."""
 
     name = note = ""
@@ -81,34 +81,35 @@ class Blind:
         return []
 
 
-def start_localiser(trial: EvaluationCase, weights: Path | None, fit: bool, device: str) -> Localiser:
-    rig = trial.rig.model_copy(update={"network": weights and Network(weights=str(weights))})
-    localiser = Localiser(rig, [trial.shots[0].frame], np.ones(trial.shape), fit, device)
+def start_localiser(case: EvaluationCase, weights: Path | None, fit: bool, device: str) -> Localiser:
+    """Start a localiser for a case, with these weights or with no network."""
+    rig = case.rig.model_copy(update={"network": weights and Network(weights=str(weights))})
+    localiser = Localiser(rig, [case.holograms[0].frame], np.ones(case.shape), fit, device)
     if not weights:
-        localiser.detector = Blind()
+        localiser.detector = NoNetwork()
     return localiser
 
 
-def evaluate(trial: EvaluationCase, name: str, weights: Path | None, device: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The counts for each method and depth, and the gate's weights. With no `weights`, those of plain peaks."""
+def evaluate(case: EvaluationCase, name: str, weights: Path | None, device: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the counts for each method and depth, and the gate's weights. With no `weights`, score plain peaks."""
 
     def located(localiser: Localiser) -> list[np.ndarray]:
-        return [vectors(localiser(shot.frame).particles, POSITION) for shot in trial.shots]
+        return [vectors(localiser(simulated.frame).particles, POSITION) for simulated in case.holograms]
 
-    fitting = start_localiser(trial, weights, True, device)
+    fitting = start_localiser(case, weights, True, device)
     if weights:
-        alone, shares = _one_look(trial, fitting.rig, fitting.detector, choose_backend(device))
+        alone, shares = _one_look(case, fitting.rig, fitting.detector, choose_backend(device))
     else:
-        alone, shares = best_plain_peaks(Operators(fitting.rig, trial.shape, CPU), trial.shots), []
+        alone, shares = best_plain_peaks(Operators(fitting.rig, case.shape, CPU), case.holograms), []
     found = {ONE_LOOK: alone}
     if weights and read_design(weights).kind == "small":
-        found[TWO_LOOKS] = located(start_localiser(trial, weights, False, device))
+        found[TWO_LOOKS] = located(start_localiser(case, weights, False, device))
     found[WITH_FIT] = located(fitting)
 
-    sample, keys, tables = trial.rig.sample, {"network": name, "series": trial.series, "value": trial.value}, []
+    sample, keys, tables = case.rig.sample, {"network": name, "series": case.series, "value": case.value}, []
     layer_um = (sample.z_max_um - sample.z_min_um) / LAYERS
     for method, frames in found.items():
-        counts = tally(zip(frames, (shot.truth_um for shot in trial.shots), strict=True))
+        counts = tally(zip(frames, (simulated.truth_um for simulated in case.holograms), strict=True))
         counts["z_um"] = counts["z_um"].clip(sample.z_min_um, sample.z_max_um - layer_um / 2)
         tables.append(by_depth(counts, sample.z_min_um, layer_um).assign(**keys, method=method))
     return pd.concat(tables), pd.DataFrame(keys | {"expert": np.arange(len(shares)) + 1, "weight": shares})
@@ -116,43 +117,43 @@ def evaluate(trial: EvaluationCase, name: str, weights: Path | None, device: str
 
 @one_blas_thread
 def _one_look(
-    trial: EvaluationCase, rig: Rig, detector: Detector, backend: Backend
+    case: EvaluationCase, rig: Rig, detector: Detector, backend: Backend
 ) -> tuple[list[np.ndarray], list[float]]:
-    operators, found, shares = Operators(rig, trial.shape, backend), [], []
-    for shot in trial.shots:
-        flat = backend.upload(shot.frame.pixels)
+    operators, found, shares = Operators(rig, case.shape, backend), [], []
+    for simulated in case.holograms:
+        flat = backend.upload(simulated.frame.pixels)
         empty = operators.solver.evaluate(operators.hologram(flat))
         found.append(detector.for_frame(operators, flat)(empty, REPORTED)[0].xyz_um)
         shares.append(detector.gate(operators, flat, empty))
     return found, np.mean(shares, axis=0).tolist()
 
 
-def best_plain_peaks(operators: Operators, shots: Sequence[SimulatedHologram]) -> list[np.ndarray]:
-    """The maxima of each frame's volume, above whichever bar on height or signal-to-noise ratio scores best."""
+def best_plain_peaks(operators: Operators, holograms: Sequence[SimulatedHologram]) -> list[np.ndarray]:
+    """Return each frame's (n, 3) maxima in µm, above whichever threshold on height or on SNR scores best."""
     (origin_um, voxel_um), heights, ratios = operators.sampling.voxel_frame(), [], []
-    for shot in shots:
-        empty = operators.solver.evaluate(operators.hologram(shot.frame.pixels))
-        evidence = gather_network_inputs(operators.backpropagator, empty)
-        xyz_um = origin_um + evidence.maxima[:, ::-1] * voxel_um
-        for peaks, merit in ((heights, evidence.height), (ratios, evidence.size * np.sqrt(evidence.information))):
+    for simulated in holograms:
+        empty = operators.solver.evaluate(operators.hologram(simulated.frame.pixels))
+        inputs = gather_network_inputs(operators.backpropagator, empty)
+        xyz_um = origin_um + inputs.maxima[:, ::-1] * voxel_um
+        for peaks, merit in ((heights, inputs.height), (ratios, inputs.size * np.sqrt(inputs.information))):
             alone = suppress_non_maxima(operators.sampling, xyz_um, merit, across=1.6, along=1.3)
             peaks.append((xyz_um[alone], merit[alone]))
     choices = product((heights, ratios), np.geomspace(1, 12, 100))
     return max(
         ([xyz_um[merit > bar] for xyz_um, merit in peaks] for peaks, bar in choices),
-        key=lambda found: sum(map(score, found, (shot.truth_um for shot in shots)), Score()).jaccard,
+        key=lambda found: sum(map(score, found, (simulated.truth_um for simulated in holograms)), Score()).jaccard,
     )
 
 
 @one_blas_thread
 def score_on_scenes(weights: Sequence[Path], source: SceneSource, scenes: int = 40) -> list[Score]:
-    """One look by each network at the same new scenes. A hit is near enough for the fit to pull it in."""
-    readers, totals = [open_detector(each, CPU) for each in weights], [Score()] * len(weights)
+    """Score one pass of each network on the same new scenes. A hit is near enough for the fit to pull it in."""
+    detectors, totals = [open_detector(each, CPU) for each in weights], [Score()] * len(weights)
     for scene in (source(np.random.default_rng(seed)) for seed in range(scenes)):
         operators = Operators(scene.rig, scene.flat.shape, CPU)
         empty = operators.solver.evaluate(operators.hologram(scene.flat))
         tolerance_um = tuple(operators.sampling.voxel_frame()[1] * HIT_VOXELS)
-        for number, detector in enumerate(readers):
+        for number, detector in enumerate(detectors):
             found = detector.for_frame(operators, scene.flat)(empty, REPORTED)[0]
             totals[number] += score(found.xyz_um, scene.truth_um, tolerance_um)
     return totals

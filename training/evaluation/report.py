@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..workspace import write_figure, write_table
+from ..output import write_figure, write_table
 from .networks import TRAINED
 from .scores import COUNTS, summed
 
@@ -14,7 +14,7 @@ KEYS = ["network", "method", "series", "value"]
 
 
 def write_report(folder: Path, results: Iterable[Sequence[pd.DataFrame]]) -> pd.DataFrame:
-    """From the results of `evaluate`. Returns the Jaccard index by network, method and density."""
+    """Write the results of `evaluate`, and return the Jaccard index by network, method and density."""
     depth, gate = (pd.concat(tables, ignore_index=True) for tables in zip(*results, strict=True))
     scores = summed(depth, KEYS)
     write_table(folder / "scores.csv", scores)
@@ -38,6 +38,7 @@ def write_report(folder: Path, results: Iterable[Sequence[pd.DataFrame]]) -> pd.
 
 
 def write_embedding(folder: Path, places: pd.DataFrame) -> None:
+    """Write the table that `embed_patches` gives, and its figure."""
     figure = Figure(figsize=(6, 5), layout="constrained")
     axes = figure.subplots()
     for beads, rows in places.groupby("beads"):
@@ -49,7 +50,7 @@ def write_embedding(folder: Path, places: pd.DataFrame) -> None:
 
 
 def curves(table: pd.DataFrame, x: str, y: str, across: str, lines: list[str], down: str | None = None) -> Figure:
-    """A grid of panels, with a column for each value of `across` and a row for each of `down`."""
+    """Draw a grid of panels, with a column for each value of `across` and a row for each of `down`."""
     columns, rows = list(table[across].unique()), list(table[down].unique()) if down else [None]
     figure = Figure(figsize=(3.4 * len(columns) + 2.4, 3 * len(rows)), layout="constrained")
     panels, handles = figure.subplots(len(rows), len(columns), squeeze=False), {}

@@ -15,7 +15,7 @@ LAYER_UM = 50.0  # as published
 
 
 def tally(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> pd.DataFrame:
-    """A row for each hit, false detection and miss, given each frame's found and true (n, 3) positions."""
+    """Return a row for each hit, false detection and miss, given each frame's found and true (n, 3) positions."""
     rows = [np.empty((0, 4))]
     for found_um, true_um in pairs:
         found, true = match(found_um, true_um)
@@ -27,18 +27,19 @@ def tally(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> pd.DataFrame:
 
 
 def by_depth(counts: pd.DataFrame, first_um: float = 0, layer_um: float = LAYER_UM) -> pd.DataFrame:
-    """`z_um` becomes the middle of a layer."""
+    """Sum the counts in layers of depth, so that `z_um` becomes the middle of a layer."""
     middle_um = first_um + ((counts["z_um"] - first_um) // layer_um + 0.5) * layer_um
     return summed(counts.assign(z_um=middle_um), ["z_um"])
 
 
 def summed(counts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Sum the counts for each value of `keys`, and add their Jaccard index."""
     totals = pd.DataFrame(counts.groupby(keys)[COUNTS].sum())
     return totals.assign(jaccard=totals["hits"] / totals.sum(axis=1)).reset_index()
 
 
 def score_table(found: Path, truth: Path) -> pd.DataFrame:
-    """The `tally` of one table against another. Without a `frame` column, a table is one frame."""
+    """Return the `tally` of one table against another. Without a `frame` column, a table is one frame."""
     mine, true = _frames(found), _frames(truth)
     if mine and true and not mine.keys() & true.keys():
         raise HoloflowError(f"{found} and {truth} have no frame number in common")

@@ -8,9 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ....recording import new_file, require_new
+from ....recording import new_file, require_new, writing
 from ....recording.exports import write_vtk_grid
-from ....recording.output import writing
 from .channel import Kind
 from .sums import Estimate
 

@@ -71,7 +71,7 @@ def test_a_broken_installation_is_told(fake_gpu, tmp_path, monkeypatch):
 
 def test_a_cache_that_cannot_be_written_is_named(fake_gpu, cache):
     cache.touch()
-    assert f"Cannot write to the cache {cache}" in reason(fake_gpu)
+    assert f"Cannot write {cache}" in reason(fake_gpu)
 
 
 def test_a_failure_in_a_run_is_not_passed_off_as_answers(fake_gpu, trt):

@@ -32,7 +32,8 @@ def keep_first(count):
 def test_an_unbroken_run_gives_exactly_one_localisers_table(run, unbroken):
     keep_first(70)
     assert run("found.csv") == []
-    assert Path("found.csv").read_text() == unbroken[unbroken["frame"] < 70].to_csv(index=False)
+    found = pd.read_csv("found.csv", dtype=dict(unbroken.dtypes))
+    pd.testing.assert_frame_equal(found, unbroken[unbroken["frame"] < 70], check_exact=True)
     assert sorted(map(str, Path().iterdir())) == ["film", "found.csv"]
 
 
@@ -99,13 +100,13 @@ def test_an_output_that_appears_meanwhile_is_kept_and_so_is_the_work(run):
 def live_run(film):
     """Two epochs, the first with a background and no particle in its rig, as one localiser records them."""
     with open_inputs("film/frames", "film/rig.toml") as inputs:
-        shots = [
+        frames = [
             replace(StampedFrame.of(frame), epoch=frame.number // 70)
             for frame in inputs.film[:130]
             if frame.number != 9
         ]
         rig = inputs.rig.model_copy(update={"particle": None})
-    write_recording(Path("raw.h5"), rig, [*shots[:50], Event(50, "note", "pump on"), *shots[50:]])
+    write_recording(Path("raw.h5"), rig, [*frames[:50], Event(50, "note", "pump on"), *frames[50:]])
     with open_inputs("raw.h5", background=np.full((96, 128), 15_600)) as inputs:
         records = list(localise_film(inputs, fit=True, device="cpu"))
     write_recording(Path("live.h5"), rig, [each for each in records if getattr(each, "frame", 0) % 4 != 3])
@@ -142,11 +143,11 @@ def test_a_seam_that_loses_particles_is_noted_and_never_shares_a_number(small_ri
         rows["particle"] = numbers
         return Detections(frame, 0.0, rows, 0.9)
 
-    joiner = Stitcher()
-    joiner.begin(Chunk([]))
-    joiner.follow([Setup(0, small_rig, np.ones((96, 128)), "given", True, "", []), found(0, range(30))])
-    joiner.begin(Chunk([found(0, range(29, 14, -1))]))
-    [joined] = joiner.follow([found(1, range(29, -1, -1))])
+    stitcher = Stitcher()
+    stitcher.begin(Chunk([]))
+    stitcher.follow([Setup(0, small_rig, np.ones((96, 128)), "given", True, "", []), found(0, range(30))])
+    stitcher.begin(Chunk([found(0, range(29, 14, -1))]))
+    [joined] = stitcher.follow([found(1, range(29, -1, -1))])
     assert "only 50%" in joined.note
     assert joined.particles["particle"].tolist() == [*range(15), *range(44, 29, -1)]
-    assert not joiner.follow([found(2, range(30))])[0].note
+    assert not stitcher.follow([found(2, range(30))])[0].note

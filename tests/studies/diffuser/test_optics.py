@@ -7,7 +7,7 @@ import pytest
 from scipy.special import fresnel
 
 from holoflow.rig import HoloflowError
-from holoflow.studies.diffuser.correlation import Curve, pearson, predict_curve, shifts_for, simulate_curves
+from holoflow.studies.diffuser.correlation import CorrelationCurve, pearson, predict_curve, shifts_for, simulate_curves
 from holoflow.studies.diffuser.ground_glass import Diffuser, in_air, measure_ballistic
 from holoflow.studies.diffuser.path import Layout, OpticalPath, centres_um, line_response
 
@@ -90,7 +90,7 @@ def test_the_simulated_curve_follows_theory_and_its_plateau_rises():
     [(np.arange(100.0), ""), (np.arange(100.0) * 20, "step finer"), (np.arange(12.0), "shift further")],
 )
 def test_a_curve_gives_its_width_and_plateau_or_says_why_not(shift_um, caution):
-    curve = Curve(shift_um, 0.4 + 0.6 * 0.5 ** ((shift_um / 7.3) ** 2))
+    curve = CorrelationCurve(shift_um, 0.4 + 0.6 * 0.5 ** ((shift_um / 7.3) ** 2))
     assert caution in curve.caution
     if not caution:
         assert (curve.width_um, curve.plateau, curve.caution) == (pytest.approx(14.6, rel=0.01), pytest.approx(0.4), "")

@@ -14,7 +14,7 @@ from holoflow.cli.app import app
 from holoflow.rig import HoloflowError
 from holoflow.studies.diffuser import PRESETS, DiffuserSetup, run_study
 from holoflow.studies.diffuser.objects import Split, read_objects
-from holoflow.studies.diffuser.presets import Learning, Preset, Veiling
+from holoflow.studies.diffuser.presets import DiffusedHolograms, Learning, Preset
 from holoflow.studies.diffuser.unet import UNet
 from holoflow.training.schedule import Schedule
 
@@ -26,7 +26,7 @@ SMALL = Preset(
         batch=32,
         schedule=Schedule(steps=120, rate=1e-2, validate_every=40, decay="cosine"),
     ),
-    veiling=Veiling(pixels=256, beads=4, frames=1),
+    holograms=DiffusedHolograms(pixels=256, beads=4, frames=1),
     curve_pixels=32,
 )
 SETUP = """

@@ -8,14 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..models.networks import DSN
-from ..optics import CPU, Scatterers
-from ..pipeline.localiser import PLAIN_SNR, Fit, NetworkInputs, Operators, drop_faint, fit_frame, gather_network_inputs
-from ..simulation import match
-from .recipe import Recipe
-from .scenes import Scene
+from ...models.networks import DSN
+from ...optics import CPU, Scatterers
+from ...pipeline.localiser import PLAIN_SNR, Fit, NetworkInputs, Operators, drop_faint, fit_frame, gather_network_inputs
+from ...simulation import match
+from ..recipe import Recipe
+from ..scenes import HIT_VOXELS, Scene
 
-HIT_VOXELS = (1.8,) * 3  # about as far as the fit can pull a proposal in
 KEPT_MAXIMA, MAXIMA_PER_STEP = 1536, 192
 GATE_CROP = 48  # the gate averages over its picture, so a corner teaches it as well as the whole
 POSITION_WEIGHT = 0.5
@@ -24,6 +23,8 @@ GUIDING_SNR = (15, 5)  # of a particle among the others, where the first expert 
 
 @dataclass(frozen=True)
 class Maxima:
+    """The small network's inputs for the n maxima of one scene, with the right answers."""
+
     blocks: np.ndarray
     context: np.ndarray
     hologram: np.ndarray
@@ -36,14 +37,16 @@ class Maxima:
         operators = Operators(scene.rig, scene.flat.shape, CPU)
         fit = operators.solver.evaluate(operators.hologram(scene.flat))
         if fit.information < PLAIN_SNR**2 and rng.random() < recipe.data.residuals:
-            fit = (_less_the_sure if rng.random() < 0.4 else _less_a_rough_fit)(operators, fit, scene, rng)
-        evidence = gather_network_inputs(operators.backpropagator, fit)
-        owed = _voxels(operators, scene.truth_um)
-        owed = np.delete(owed, match(_voxels(operators, fit.particles.xyz_um), owed, HIT_VOXELS)[1], axis=0)
-        real, offsets = _answers(evidence, owed)
+            fit = (_subtract_sure_maxima if rng.random() < 0.4 else _subtract_rough_fit)(operators, fit, scene, rng)
+        inputs = gather_network_inputs(operators.backpropagator, fit)
+        remaining = _voxels(operators, scene.truth_um)
+        remaining = np.delete(
+            remaining, match(_voxels(operators, fit.particles.xyz_um), remaining, HIT_VOXELS)[1], axis=0
+        )
+        real, offsets = _answers(inputs, remaining)
         kept = rng.permutation(len(real))[:KEPT_MAXIMA]
-        blocks, hologram = evidence.blocks(np, kept).astype(np.float16), evidence.hologram[:GATE_CROP, :GATE_CROP]
-        return cls(blocks, evidence.context[kept], hologram.copy(), real[kept], offsets[kept], fit.information**0.5)
+        blocks, hologram = inputs.blocks(np, kept).astype(np.float16), inputs.hologram[:GATE_CROP, :GATE_CROP]
+        return cls(blocks, inputs.context[kept], hologram.copy(), real[kept], offsets[kept], fit.information**0.5)
 
     def loss(self, network: DSN, rng: np.random.Generator, guidance: float, device: str) -> Tensor:
         count = MAXIMA_PER_STEP if network.training else KEPT_MAXIMA
@@ -71,18 +74,18 @@ class Maxima:
         return -(wanted * (shares + 1e-6).log()).sum()
 
 
-def _less_the_sure(operators: Operators, empty: Fit, scene: Scene, rng: np.random.Generator) -> Fit:
+def _subtract_sure_maxima(operators: Operators, empty: Fit, scene: Scene, rng: np.random.Generator) -> Fit:
     """As before a second look: the highest maxima are taken out, and a few of them are false."""
-    evidence = gather_network_inputs(operators.backpropagator, empty)
-    real, offsets = _answers(evidence, _voxels(operators, scene.truth_um))
-    high = evidence.height + rng.normal(0, 0.2, len(real)) > rng.uniform(2, 3.2)
+    inputs = gather_network_inputs(operators.backpropagator, empty)
+    real, offsets = _answers(inputs, _voxels(operators, scene.truth_um))
+    high = inputs.height + rng.normal(0, 0.2, len(real)) > rng.uniform(2, 3.2)
     sure = high & (rng.random(len(real)) < real + 0.1)
-    voxels = (evidence.maxima + offsets + rng.normal(0, 0.12, offsets.shape))[sure]
+    voxels = (inputs.maxima + offsets + rng.normal(0, 0.12, offsets.shape))[sure]
     origin_um, voxel_um = operators.sampling.voxel_frame()
     return operators.solver.evaluate(empty.hologram, Scatterers.at(origin_um + voxels[:, ::-1] * voxel_um, 0.95))
 
 
-def _less_a_rough_fit(operators: Operators, empty: Fit, _: Scene, rng: np.random.Generator) -> Fit:
+def _subtract_rough_fit(operators: Operators, empty: Fit, _: Scene, rng: np.random.Generator) -> Fit:
     return drop_faint(operators, fit_frame(operators, empty, rounds=int(rng.integers(1, 5))), rng)
 
 
@@ -91,8 +94,8 @@ def _voxels(operators: Operators, xyz_um: np.ndarray) -> np.ndarray:
     return ((xyz_um - origin_um) / voxel_um)[:, ::-1]
 
 
-def _answers(evidence: NetworkInputs, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    maximum, particle = match(evidence.maxima, voxels, HIT_VOXELS)
-    real, offsets = np.zeros(len(evidence.maxima), np.float32), np.zeros(evidence.maxima.shape, np.float32)
-    real[maximum], offsets[maximum] = 1, voxels[particle] - evidence.maxima[maximum]
+def _answers(inputs: NetworkInputs, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    maximum, particle = match(inputs.maxima, voxels, HIT_VOXELS)
+    real, offsets = np.zeros(len(inputs.maxima), np.float32), np.zeros(inputs.maxima.shape, np.float32)
+    real[maximum], offsets[maximum] = 1, voxels[particle] - inputs.maxima[maximum]
     return real, offsets

@@ -12,17 +12,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..models import weights_sha256
-from ..models.networks import DSN, VNet, build, load_weights, pack_weights
-from ..recording import new_file, require_new
-from ..rig import HoloflowError
-from ..rig.cores import CORES
+from ...models import weights_sha256
+from ...models.networks import DSN, VNet, build, load_weights, pack_weights
+from ...pipeline.batch import open_results_folder
+from ...recording import new_file, require_new
+from ...rig import HoloflowError
+from ...rig.cores import CORES
+from ..recipe import Recipe
+from ..scenes import OwnRig, SceneSource, published_scene, random_scene
 from . import distributed
 from .examples import Example, Examples, Pool
 from .loop import TrainingProgress, choose_device, optimise
-from .recipe import Recipe
-from .scenes import OwnRig, SceneSource, published_scene, random_scene
-from .workspace import workspace
 
 MOST_WORKERS = 8
 
@@ -47,11 +47,11 @@ def train(
     source: SceneSource = own or (partial(published_scene, recipe.data.beads) if recipe.data.beads else random_scene)
 
     with ExitStack() as stack:
-        stack.enter_context(distributed.assembled(device))
-        if distributed.is_leader():
+        stack.enter_context(distributed.process_group(device))
+        if distributed.is_main():
             require_new(output, [".safetensors"])
-            stack.enter_context(workspace(folder, card))
-        cores = CORES // distributed.on_this_host()
+            stack.enter_context(open_results_folder(folder, card))
+        cores = CORES // distributed.local_size()
         workers = min(cores, MOST_WORKERS) if cores > 1 else 0
         if recipe.network.kind == "small":  # its products are too small to share, and the simulation needs the cores
             stack.callback(torch.set_num_threads, torch.get_num_threads())
@@ -76,10 +76,10 @@ def train(
             outcome = {"best_step": progress.best_step, "validation_loss": f"{-progress.best_score:.5g}"}
             card |= {name: str(value) for name, value in outcome.items()}
             yield progress
-        if distributed.is_leader():
+        if distributed.is_main():
             card |= {"holoflow": version("holoflow"), "device": device, "processes": str(distributed.size())}
-            with new_file(output) as draft:
-                draft.write_bytes(pack_weights(network, card))
+            with new_file(output) as job_folder:
+                job_folder.write_bytes(pack_weights(network, card))
 
 
 def _first_network(recipe: Recipe, start: Sequence[Path]) -> DSN | VNet:

@@ -1,6 +1,8 @@
 """Detections as tables, with one row per particle per frame."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from ..rig import FIGURES, PARTICLE, VELOCITY, Detections
 from .output import new_file
+from .overlap import map_ahead
 
 if TYPE_CHECKING:  # pandas and Arrow are slow to import, and the recorder needs neither
     import pandas as pd
@@ -45,11 +48,14 @@ def write_csv(
     path: Path, detections: Iterable[Detections], scratch: Path | None = None, renamed: Mapping[str, str] = {}
 ) -> None:
     """Write the table to a new file, a part at a time. `renamed` gives some columns other names."""
-    with new_file(path, scratch) as temporary, temporary.open("wb") as file:
-        for part in arrow_tables(detections):
-            if not file.tell():  # Arrow would quote the names
-                file.write(",".join(renamed.get(name, name) for name in part.column_names).encode() + b"\n")
-            append_csv(file, part)
+
+    def append(part: Any) -> None:
+        if not file.tell():  # Arrow would quote the names
+            file.write(",".join(renamed.get(name, name) for name in part.column_names).encode() + b"\n")
+        append_csv(file, part)
+
+    with new_file(path, scratch) as temporary, temporary.open("wb") as file, ThreadPoolExecutor(1) as thread:
+        deque(map_ahead(thread, append, arrow_tables(detections), ahead=1), maxlen=0)
 
 
 def append_csv(file: BinaryIO, rows: Any) -> None:

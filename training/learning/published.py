@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..models.networks import PATCH_SIDE, PLANES, VNet, network_inputs
-from ..optics import Sampling
-from .recipe import Recipe
-from .scenes import Scene
+from ...models.networks import PATCH_SIDE, PLANES, VNet, network_inputs
+from ...optics import Sampling
+from ..recipe import Recipe
+from ..scenes import Scene
 
 LEAST_RADIUS_PIXELS = 2.2  # a smaller disc would be under the read-out's least cluster
 VALIDATION_PATCHES = 4
@@ -19,6 +19,8 @@ VALIDATION_PATCHES = 4
 
 @dataclass(frozen=True)
 class VolumePatches:
+    """One flat-fielded hologram and its beads' voxels, from which patches are drawn at random."""
+
     sampling: Sampling
     flat: np.ndarray
     beads: np.ndarray  # (3, n): the plane, row and column of each voxel that holds one

@@ -7,11 +7,11 @@ from itertools import count
 import numpy as np
 from torch.utils.data import DataLoader, Dataset
 
-from ..pipeline.localiser import one_blas_thread
+from ...pipeline.localiser import one_blas_thread
+from ..recipe import Recipe
+from ..scenes import SceneSource
 from . import distributed
 from .published import VolumePatches
-from .recipe import Recipe
-from .scenes import SceneSource
 from .small import Maxima
 
 Example = Maxima | VolumePatches

@@ -7,12 +7,14 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from .schedule import Schedule
+from ..schedule import Schedule
 
 COUNTS = ("step", "best_step", "stale", "plateaus")
 
 
 class State:
+    """The network, its optimiser, the best weights so far and the counts of steps, which a checkpoint holds."""
+
     def __init__(self, network: nn.Module, schedule: Schedule) -> None:
         self.network, self._schedule = network, schedule
         self.optimiser = torch.optim.AdamW(
@@ -25,7 +27,7 @@ class State:
     def finished(self) -> bool:
         return self.step >= self._schedule.steps or self.stale == self._schedule.stop_after
 
-    def judge(self, score: float) -> None:
+    def record_validation(self, score: float) -> None:
         """Take note of the network's validation score."""
         if score > self.best_score:
             self.best, self.best_score = deepcopy(self.network.state_dict()), score
