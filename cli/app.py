@@ -24,6 +24,7 @@ from .init import init
 from .live import live, replay
 from .locate import locate
 from .monitor import monitor
+from .refocus import refocus
 from .render import render
 from .simulate import simulate
 from .study import study
@@ -65,6 +66,7 @@ app.command()(replay)
 app.command()(monitor)
 app.command()(locate)
 app.command()(analyze)
+app.command()(refocus)
 app.command()(init)
 app.command()(calibrate)
 app.command()(export)

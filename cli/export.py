@@ -1,10 +1,12 @@
 """`holoflow export`"""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from ..rig import Detections
 from .options import RecordingPath
 from .progress import watch
 
@@ -17,6 +19,7 @@ def export(
     ] = "holoflow",
 ) -> None:
     """Write a recording's particles as a table, or as tracks for trackpy, napari or ParaView."""
+    from ..pipeline.notes import Notes
     from ..recording import Recording, exports, require_new, write_csv
 
     writers = {
@@ -25,9 +28,17 @@ def export(
         "napari": {".csv": exports.write_napari},
     }[layout]
     require_new(output, writers)
+    notes = Notes()
+
+    def noted(found: Detections) -> Detections:
+        notes.news(found)
+        return found
+
     with Recording(recording) as run:
-        frames = watch(run.detections, "Exporting", len(run.detections))
+        for record in chain(run.events, run.setups):
+            notes.news(record)
+        frames = watch(map(noted, run.detections), "Exporting", len(run.detections))
         writers[output.suffix.lower()](output, frames)
-        for line in run.notes:
-            typer.echo(line, err=True)
+        for line in [*run.notes, *notes.summary()]:
+            typer.echo(f"Note: {line}", err=True)
         typer.echo(f"Wrote the particles of {len(run.detections)} frames to {output}")

@@ -79,6 +79,9 @@ def _facts(run: "Recording") -> Iterator[tuple[str, str]]:
     if run.setups:
         setup = run.setups[-1]
         yield "Localiser", f"{setup.device}, {setup.background_kind} background, weights {setup.weights_sha256[:12]}"
+        yield from (("Note", note) for note in setup.notes)
+    if noted := sum(int((part.entries["particles"]["note_count"] > 0).sum()) for part in run.parts):
+        yield "Note", f"{noted} frames have notes, which holoflow export prints"
     optics, sample = run.rig.optics, run.rig.sample
     depths = f"z from {sample.z_min_um:g} to {sample.z_max_um:g} µm"
     yield (

@@ -6,12 +6,11 @@ import numpy as np
 
 from ..optics import (
     CPU,
+    AngularSpectrum,
     ForwardModel,
     ResidualSpectrum,
     Sampling,
     Scatterers,
-    fast_even,
-    radii,
     resample,
     sphere_spectrum,
 )
@@ -29,13 +28,8 @@ class Waves:
         sampling, (rows, columns) = self._sampling, self._sampling.fine
         z_um /= self._calibrated("depth_scale", 1)
         pitch_um = (sampling.view_um[0] / rows, sampling.view_um[1] / columns)
-        cone = min(sampling.slope * abs(z_um) / min(pitch_um), max(rows, columns))  # or fringes would wrap around
-        padded = (fast_even(rows + cone), fast_even(columns + cone))
-        k = radii(padded, pitch_um)
-        back = CPU.cis(-sampling.light.relative_kz(k) * z_um - np.angle(sampling.light.transfer(k))) * (
-            k < sampling.band_k
-        )
-        return abs(CPU.ifft(CPU.transforms.fft2(self._hologram(flat) - 1, padded) * back)[:rows, :columns])
+        spectrum = AngularSpectrum(self._hologram(flat) - 1, sampling.light, pitch_um, z_um)
+        return abs(spectrum.backpropagate(z_um))
 
     def residual(self, flat: np.ndarray, particles: np.ndarray) -> np.ndarray:
         """Return the frame less the fringes of the reported particles, about a level of 1."""

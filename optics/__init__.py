@@ -1,5 +1,6 @@
 """Sampling, propagation, Mie scattering, the forward model and the simulator."""
 
+from .angular_spectrum import AngularSpectrum, propagate
 from .backend.algebra import inverse, product
 from .backend.arrays import CPU, Array, Backend, choose_backend
 from .backend.graphs import cuda_graph
@@ -15,6 +16,7 @@ from .scatterers import Scatterers
 __all__ = [
     "CPU",
     "PATCH",
+    "AngularSpectrum",
     "Array",
     "Backend",
     "Backpropagator",
@@ -33,6 +35,7 @@ __all__ = [
     "inverse",
     "plane_waves",
     "product",
+    "propagate",
     "radii",
     "resample",
     "sphere_spectra",

@@ -11,7 +11,7 @@ from .schema import later_parts, part_path
 
 
 @dataclass
-class Series:
+class RunFiles:
     """The files of a run that can be read, in order, and what is wrong with the others."""
 
     parts: list[Part] = field(default_factory=list)
@@ -19,12 +19,12 @@ class Series:
     notes: list[str] = field(default_factory=list)  # the run begins before these files, or goes on after them
 
 
-def find_series(path: Path) -> Series:
+def find_series(path: Path) -> RunFiles:
     """Open the first file of a run with all that follow it, or a later file alone.
 
     Files are matched by the run's identifier, so they may have been renamed as long as the later ones end in a number.
     """
-    series = Series()
+    series = RunFiles()
     _add(series, path)
     if series.parts and (number := series.parts[0].number) > 1:
         series.notes.append(f"{path.name} is file {number} of its run, and is read alone: give the first for them all")
@@ -53,7 +53,7 @@ def find_series(path: Path) -> Series:
     return series
 
 
-def _add(series: Series, path: Path) -> None:
+def _add(series: RunFiles, path: Path) -> None:
     try:
         series.parts.append(Part(path))
     except HoloflowError as error:

@@ -23,7 +23,7 @@ class FrameGrid(NamedTuple):
     is_exact: bool  # the readings say no more than `numbers` and `period` do
 
 
-class Timing(NamedTuple):
+class FrameTimes(NamedTuple):
     """The times of a film's frames: each one's own stamp, or else a rate, or neither."""
 
     stamps_s: np.ndarray | None
@@ -53,7 +53,7 @@ def frame_grid(readings: np.ndarray, tick: float, stated_period: float = 0) -> F
     return FrameGrid(numbers.tolist(), period, bool(abs(elapsed - numbers * period).max() <= tick))
 
 
-def choose_times(stack: Stack, rig_hz: float | None) -> Timing:
+def choose_times(stack: Stack, rig_hz: float | None) -> FrameTimes:
     """Choose where the times come from, with a note wherever the other source might have been meant.
 
     Stamps were measured, so they come first. A stated rate is often a program's default or a playback rate, so the
@@ -62,7 +62,7 @@ def choose_times(stack: Stack, rig_hz: float | None) -> Timing:
     stamps_s, first = stack.times_s, int(stack.numbers[0])
     if stamps_s is not None and np.isfinite(stamps_s).all() and (np.diff(stamps_s) > 0).all():
         file_hz = 1 / float(np.median(np.diff(stamps_s) / np.diff(stack.numbers))) if len(stamps_s) > 1 else None
-        return Timing(stamps_s, None, 0, _disagreement(file_hz, rig_hz, "its time stamps are used"))
+        return FrameTimes(stamps_s, None, 0, _disagreement(file_hz, rig_hz, "its time stamps are used"))
     origin = first if first >= PREFIXED_NUMBER else 0
     file_hz = 1 / stack.interval_s if 0 < stack.interval_s < math.inf else None
     if stack.is_video and file_hz:
@@ -71,11 +71,11 @@ def choose_times(stack: Stack, rig_hz: float | None) -> Timing:
                 f"The video's own {file_hz:.4g} frames a second are used, though that may be only a playback rate: "
                 "if the camera ran at another, give frame_rate_hz in the rig file"
             )
-            return Timing(None, file_hz, origin, [note])
+            return FrameTimes(None, file_hz, origin, [note])
         if rig_hz and file_hz > max(FASTEST_PLAYBACK_HZ, (1 + RATES_AGREE) * rig_hz):
             outcome = "the video's rate is used, since it is too high for a playback rate"
-            return Timing(None, file_hz, origin, _disagreement(file_hz, rig_hz, outcome))
-    return Timing(None, rig_hz or file_hz, origin, _disagreement(file_hz, rig_hz, "the rig's rate is used"))
+            return FrameTimes(None, file_hz, origin, _disagreement(file_hz, rig_hz, outcome))
+    return FrameTimes(None, rig_hz or file_hz, origin, _disagreement(file_hz, rig_hz, "the rig's rate is used"))
 
 
 def _disagreement(file_hz: float | None, rig_hz: float | None, outcome: str) -> list[str]:

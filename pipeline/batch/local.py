@@ -5,7 +5,6 @@ The standard library's pool would not do: it breaks as a whole when one process 
 
 import os
 import subprocess
-import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import SimpleQueue
@@ -15,6 +14,7 @@ from typing import Self
 from ...optics import choose_backend
 from ...rig import HoloflowError
 from ...rig.cores import CORES, core_limits
+from ...rig.processes import kill_tree, start_child
 from .pipes import receive, send
 
 ATTEMPTS = 3  # a chunk that ends this many workers would end them all
@@ -95,22 +95,15 @@ class _Worker:
         with self._lock:
             self._is_stopped = True
             if self._child:
-                self._child.kill()
+                kill_tree(self._child)
 
     def reap(self) -> None:
         with self._lock:
             child, self._child = self._child, None
         if child:
             with suppress(BrokenPipeError), child:
-                child.kill()
+                kill_tree(child)
             child.wait()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.worker"],  # -P imports nothing from the user's folder
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | self._environment,
-            process_group=0,  # Ctrl-C reaches only the command
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
-        )
+        return start_child(f"{__package__}.worker", environment=self._environment, stdout=subprocess.PIPE)

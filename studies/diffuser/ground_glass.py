@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ...optics import CPU, Light, radii
+from ...optics import CPU, Light, propagate
 from ...rig import HoloflowError
 
 BUMPS_PER_LENGTH = 2  # in each correlation length; the surface's variance is then even to 1 part in 5000
@@ -68,10 +68,9 @@ class Diffuser:
 
         Light that is scattered out at one edge comes in at the other, as that of a wider beam would.
         """
-        onwards = CPU.cis(air.relative_kz(radii(field.shape, (air.pixel_um, air.pixel_um))) * distance_um)
-        at_plate = CPU.ifft(CPU.fft(field.copy()) * onwards.conj())
+        at_plate = propagate(field, air, -distance_um)
         plate = self.transmission(*(air.pixel_um * np.arange(pixels) for pixels in field.shape))
-        return CPU.ifft(CPU.fft(at_plate * plate) * onwards)
+        return propagate(at_plate * plate, air, distance_um)
 
     def _bumps(self, at_um: np.ndarray) -> tuple[range, np.ndarray]:
         """The tiles that reach these places along one axis, and the (places, bumps) profiles of their bumps."""

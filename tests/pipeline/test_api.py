@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter
+from typer.testing import CliRunner
 
 from holoflow.acquisition.simulated import SimulatedCamera
+from holoflow.cli.app import app
 from holoflow.pipeline import FrameWarning, locate, stream
 from holoflow.pipeline.notes import Notes
 from holoflow.rig import POSITION, HoloflowError
@@ -85,3 +87,28 @@ def test_notes_that_differ_in_figures_are_told_once(random_detections):
     told = [line for frame, text in enumerate(texts) for line in notes.news(random_detections(frame, 0, note=text))]
     assert told == ["Frame 1: explains 41%", "Frame 3: blank"]
     assert notes.repeats() == ["The note on frame 1 applies to 3 frames in all"]
+
+
+def test_notes_reach_the_warnings_the_table_the_recording_and_the_end_of_locate(pictures, small_rig, tmp_path):
+    (folder := tmp_path / "frames").mkdir()
+    for name, pixels in {"f0": pictures[0], "f1": EMPTY_CELL, "f2": EMPTY_CELL, "dark": pictures[0]}.items():
+        np.save(folder / name, pixels)
+    (tmp_path / "rig.toml").write_text(small_rig.varied(particle=None).to_toml())
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        notes = locate(folder, tmp_path / "rig.toml").attrs["notes"]
+    assert "dark.npy" in notes[0]
+    assert any("µm" in note for note in notes), "the particle was estimated"
+    assert notes[-1].endswith("(2 frames in all)")
+    assert set(notes[:-1]) < {str(each.message) for each in caught}
+    for command in (
+        ["locate", folder, "--rig", tmp_path / "rig.toml", "-o", tmp_path / "run.h5"],
+        ["export", tmp_path / "run.h5", "-o", tmp_path / "found.csv"],
+    ):
+        printed = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False).stderr
+        assert printed.splitlines()[-len(notes) :] == [f"Note: {note}" for note in notes]
+
+
+def test_progress_is_shown_when_asked_for(pictures, small_rig, capsys):
+    locate(pictures[0], small_rig, EMPTY_CELL, progress=True)
+    assert "Localising" in capsys.readouterr().err
