@@ -11,6 +11,7 @@ import pytest
 from holoflow.rig import PARTICLE, Detections, Rig
 from tests.support.live_run import RIG
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # as holoflow sets it, for tests that import the library first
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 pytest_plugins = ["tests.support.gpu"]

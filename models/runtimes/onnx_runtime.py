@@ -8,7 +8,7 @@ import numpy as np
 from ...optics import Array, Backend
 from ...rig.cores import CORES
 from ..weights import Weights
-from .graph import gate_graph, network_graph
+from .cache import cached_graph
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or the library reports its use to its maker, once imported
 
@@ -20,7 +20,7 @@ class OnnxRuntime:
 
     def __init__(self, backend: Backend, weights: Weights) -> None:
         self.name = "ONNX Runtime" if backend.device == "cpu" else "ONNX Runtime on the CPU"
-        self._download, self._session = backend.download, _session(network_graph(weights), CORES)
+        self._download, self._session = backend.download, _session(cached_graph(weights, "network"), CORES)
 
     def __call__(self, blocks: Array, context: Array, hologram: Array) -> np.ndarray:
         inputs = {"blocks": blocks, "context": context, "hologram": hologram}
@@ -31,7 +31,7 @@ class OnnxGate:
     """The small network's gate alone, which says how much each expert counts for a (rows, columns) hologram."""
 
     def __init__(self, weights: Weights) -> None:
-        self._session = _session(gate_graph(weights), threads=1)
+        self._session = _session(cached_graph(weights, "gate"), threads=1)
 
     def __call__(self, hologram: np.ndarray) -> list[float]:
         return self._session.run(None, {"hologram": _single(hologram)})[0][0].tolist()

@@ -8,8 +8,7 @@ import numpy as np
 from ...optics import Array, Backend
 from ..shapes import ANSWERS, BATCH, LARGEST
 from ..weights import Weights
-from .cache import cached
-from .graph import network_graph
+from .cache import cached, cached_graph
 from .tensorrt_library import TensorRT
 
 
@@ -45,7 +44,7 @@ class TensorRTRuntime:
 
 
 def _cached_engine(library: TensorRT, backend: Backend, weights: Weights) -> Any:
-    graph = network_graph(weights, for_tensorrt=True)
+    graph = cached_graph(weights, "tensorrt")
     capability = backend.xp.cuda.Device().compute_capability
     key = [backend.name, capability, library.name, platform.system(), platform.machine(), graph]
     return cached("engine", key, lambda: library.build(graph, capability), library.load)

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from holoflow.cli.app import app
-from holoflow.models import read_weights, start_tensorrt
+from holoflow.models import OnnxGate, read_weights, start_tensorrt
 from holoflow.models.networks import load_weights, pack_weights
 from holoflow.models.runtimes.cache import cached
 from holoflow.models.runtimes.tensorrt_library import installed_tensorrt
@@ -14,7 +15,7 @@ def test_compile_spares_the_first_run_its_work(fake_gpu, trt, cache):
     output = CliRunner().invoke(app, ["compile"], catch_exceptions=False).output
     assert f"TensorRT 11.4.0 agrees with ONNX Runtime. Its engine is in {cache}" in output
     start_tensorrt(fake_gpu, read_weights())
-    assert (len(trt.builds), len(list(cache.iterdir()))) == (1, 1)
+    assert (len(trt.builds), len(list(cache.glob("engine-*")))) == (1, 1)
 
 
 def test_compile_fails_where_a_run_would_fall_back(trt):
@@ -66,3 +67,8 @@ def test_a_whole_file_that_no_longer_loads_is_made_again():
     cached("engine", ["key"], lambda: b"old", bytes)
     assert cached("engine", ["key"], lambda: b"new", load_only_new) == b"new"
     assert cached("engine", ["key"], lambda: b"newer", bytes) == b"new"
+
+
+def test_the_cpu_needs_no_cache(cache, shipped):
+    cache.touch()
+    assert sum(OnnxGate(shipped)(np.ones((16, 16)))) == pytest.approx(1)
