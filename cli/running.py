@@ -36,6 +36,7 @@ def run(plan: Plan, total: int | None, observe: Callable[[Record], None] = lambd
         Terminal(total, is_live=True) as terminal,
     ):
         print(f"The run is at {plan.listen or supervisor.run.folder}. Ctrl-C stops.", flush=True)
+        logger.info("The run is at %s", plan.listen or supervisor.run.folder)
         if path := log_file():
             print(f"Its log is {path}", flush=True)
         for record in supervisor:
@@ -114,6 +115,8 @@ def _stop_on_signal(supervisor: Supervisor) -> Iterator[None]:
             supervisor.stop()
 
     handlers = {"SIGINT": stop, "SIGTERM": stop, "SIGBREAK": stop, "SIGHUP": hang_up}
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # as under nohup
+        del handlers["SIGHUP"]
     earlier = {each: signal.signal(each, handlers[each.name]) for each in signal.Signals if each.name in handlers}
     try:
         yield

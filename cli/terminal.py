@@ -52,7 +52,7 @@ class Terminal:
     """A progress bar, with the device and the localiser's notes above it, and a live run's health."""
 
     def __init__(self, total: int | None, is_live: bool = False) -> None:
-        self._is_live, self._recording_shown, self._line = is_live, "", "Starting…"
+        self._is_live, self._recording_shown, self._line = is_live, "", "Starting"
         self.frames = self.particles = 0
         self.status: Status | None = None
         self._notes, self._setup_shown, self._logged_s = Notes(), "", time.monotonic()

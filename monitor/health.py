@@ -6,12 +6,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
-from ..rig import Detections, Record, Status
+from ..rig import MOST_SATURATED, Detections, Record, Status
 
 STALE_S = 3
 BUSY_S = 1  # a shorter step of the localiser is not worth a word
 LOW_DISK_S = 600
-MOST_SATURATED = 0.01
 UNKNOWN = "–"
 CAMERA_TROUBLE = {
     "disconnected": "The camera is lost. It will be reopened as soon as it is back.",

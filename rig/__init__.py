@@ -11,13 +11,14 @@ from .published import PUBLISHED_BEADS, PUBLISHED_RIG, PUBLISHED_SHAPE
 from .records.columns import FIGURES, particles_from
 from .records.detections import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, spread_over, vectors
 from .records.reports import Rate, Setup, Status, Stored
-from .records.saturation import at_full_scale, full_scale, thinned
+from .records.saturation import MOST_SATURATED, at_full_scale, full_scale, thinned
 from .records.stream import Continuity, Event, Gap, StampedFrame, has_picture, printable
 from .transport import Record
 
 __all__ = [
     "ERROR",
     "FIGURES",
+    "MOST_SATURATED",
     "PARTICLE",
     "POSITION",
     "PUBLISHED_BEADS",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...rig import Event, Record, StampedFrame
+from ...rig import MOST_SATURATED, Event, Record, StampedFrame, at_full_scale, thinned
 
 
 class BackgroundCapture:
@@ -14,7 +14,7 @@ class BackgroundCapture:
         self.mean = mean  # it holds for the frames of its epoch
         self._taken = 0
         self._wanted = self._count = self._epoch = 0
-        self._total = np.zeros(())
+        self._total, self._is_saturated = np.zeros(()), False
 
     @property
     def frames_left(self) -> int:
@@ -32,13 +32,15 @@ class BackgroundCapture:
             return [frame]
         if not self._count or frame.epoch != self._epoch:
             self._total, self._count, self._epoch = np.zeros(frame.pixels.shape), 0, frame.epoch
+            self._is_saturated = False
         self._total += frame.pixels
         self._count += 1
+        self._is_saturated |= bool(at_full_scale(thinned(frame.pixels)).mean() > MOST_SATURATED)
         if self._count < self._wanted:
             return [frame]
         self._wanted = 0
-        if not self._total.any():
-            return [frame, Event(frame.number, "warning", "No background was taken, because the frames are black")]
+        if fault := "black" if not self._total.any() else "saturated" if self._is_saturated else None:
+            return [frame, Event(frame.number, "warning", f"No background was taken, because the frames are {fault}")]
         self.mean = replace(frame, pixels=(self._total / self._count).astype(np.float32), epoch=frame.epoch + 1)
         self._taken += 1
         return [frame, Event(frame.number + 1, "background", f"The background is the mean of {self._count} frames")]

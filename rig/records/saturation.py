@@ -2,6 +2,7 @@
 
 import numpy as np
 
+MOST_SATURATED = 0.01  # of a frame's pixels; more distort its fringes
 SAMPLES = 128  # along the shorter side; they give a frame's statistics as well as all its pixels would
 
 

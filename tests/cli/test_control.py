@@ -20,7 +20,7 @@ from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.recording import Recording, write_recording
 from holoflow.rig import HoloflowError, Rig, has_picture
 from holoflow.rig.commands import Adjust, Note, Play, Seek, StartRecording, Step, Stop, StopRecording, TakeBackground
-from tests.support.live_run import FAKE_PYSPIN, RIG, audit
+from tests.support.live_run import FAKE_PYSPIN, IS_WINDOWS, KILLED, RIG, audit, posix_only
 
 
 def test_each_control_has_its_effect_in_the_log(start, holoflow):
@@ -84,6 +84,7 @@ def test_each_control_has_its_effect_in_the_log(start, holoflow):
             np.testing.assert_array_equal(same.particles["z_um"], kept.particles["z_um"])
 
 
+@posix_only
 def test_any_program_of_this_user_can_subscribe_to_a_preview_and_have_it_recorded(start):
     live = start("live --rig rig.toml --camera simulated")
     assert stat.S_IMODE(Path(live.where).stat().st_mode) == 0o700
@@ -145,6 +146,7 @@ def free_ports(count):
     raise AssertionError("no port is free")
 
 
+@posix_only
 def test_a_camera_on_a_network_serves_one_run_after_another(start, holoflow):
     holoflow("keys lab.key")
     port = free_ports(6)
@@ -170,6 +172,7 @@ def test_a_camera_on_a_network_serves_one_run_after_another(start, holoflow):
         assert (run.setups[0].epoch, run.setups[0].background_kind) == (1, "given")
 
 
+@posix_only
 def test_the_camera_needs_only_numpy_pyzmq_and_pydantic(start, holoflow):
     Path("imports").mkdir()
     others = ("scipy", "torch", "pandas", "h5py", "tifffile", "imageio", "av", "typer", "rich", "PySide6")
@@ -202,11 +205,12 @@ def test_a_gentl_producer_is_recorded(start):
         live.connection.ask(Adjust(gain_db=3))
     assert live.connection.ask(Adjust(region=(0, 0, 128, 100)))[0].settings["region"] == [0, 0, 128, 100]
     live.until(lambda status: status.stored.file == "run-0002.h5")
-    live.stages()["camera"].send_signal(signal.SIGINT)  # Harvesters would take this over, and crash
+    if not IS_WINDOWS:
+        live.stages()["camera"].send_signal(signal.SIGINT)  # Harvesters would take this over, and crash
     live.store(3)
     assert not live.connection.status().restarts
-    live.process.kill()  # the localiser would take long over these pictures
-    live.finish(status=-9)
+    live.stages()["supervisor"].kill()  # the localiser would take long over these pictures
+    live.finish(status=KILLED)
     with Recording("run.h5") as run:
         assert run.account().unexplained == 0
         assert {(frame.pixels.shape, frame.pixels.dtype.name) for frame in run.frames} == {

@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import signal
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from holoflow.rig.commands import Adjust, Note, Stop, TakeBackground
 from holoflow.rig.cores import CORES
 from holoflow.rig.transport import Subscriber
 from tests.support.kills import SMALL_FILES, Faults, kill_supervisor
-from tests.support.live_run import WITH_A_WINDOW, Live, audit, command, wait_for
+from tests.support.live_run import IS_WINDOWS, KILLED_TEXT, WITH_A_WINDOW, Live, audit, command, posix_only, wait_for
 
 RECORD = "live --rig flir.toml -o run.h5"
 RUN = Path("run.h5")
@@ -43,15 +42,16 @@ def test_a_killed_or_frozen_camera_or_recorder_is_restarted_and_every_frame_acco
     live.stages()["recorder"].suspend()
     live.until(lambda status: status.backlog_bytes > 50_000)  # which will die with the camera
     faults.inflict("camera", "kill")
-    live.stages()["camera"].terminate()  # which only the supervisor may do
+    if not IS_WINDOWS:
+        live.stages()["camera"].terminate()  # which is ignored, since only the supervisor ends a run
     faults.inflict("camera", "freeze")
-    log = Path(re.search(r"Its log is (.*)", "".join(live.lines[0]))[1]).read_text()
+    log = Path(re.search(r"Its log is (.*)", "".join(live.lines[0]))[1]).read_text("utf-8")
     account, _, errors = faults.finish(RUN)
     assert account.lost["restart"] >= 4
     assert account.lost["disconnected"] > 100
     assert "The recorder has made no progress for 3 s" in errors
-    assert "recorder: Fatal Python error: Segmentation fault" in errors
-    assert re.search(r'recorder: +File ".*recorder.py", line', log)
+    assert IS_WINDOWS or "recorder: Fatal Python error: Segmentation fault" in errors
+    assert IS_WINDOWS or re.search(r'recorder: +File ".*recorder.py", line', log)
     with Recording(RUN) as run:
         assert [event for event in run.events if event.kind == "camera"][-1].values["gain_db"] == 7
         assert (np.diff(run.stamps("time_s")) > 0).all()
@@ -77,7 +77,8 @@ def test_a_recording_outlasts_its_terminal(start, tmp_path):
         live = Live(process, None, is_read=False)
         process.stdout.close()
         process.stderr.close()
-        process.send_signal(signal.SIGHUP)
+        if not IS_WINDOWS:
+            process.send_signal(signal.SIGHUP)
         live.connection.ask(Note("printed to nobody"))
         live.stages()["localiser"].kill()  # and so is this warning
         live.until(lambda status: status.restarts)
@@ -91,7 +92,7 @@ def test_a_killed_monitor_comes_back(start, qt):
     faults = Faults(start(RECORD, **WITH_A_WINDOW), seed=0)
     for _ in range(2):
         faults.inflict("monitor", "kill")
-    assert faults.finish(RUN)[2].count("The monitor was ended by signal 9") == 2
+    assert faults.finish(RUN)[2].count(f"The monitor {KILLED_TEXT}") == 2
 
 
 def test_a_stalled_localiser_and_subscriber_cost_no_frame(start):
@@ -124,7 +125,7 @@ def test_a_crashed_or_hung_localiser_is_restarted_and_numbers_its_tracks_on(star
     before = live.connection.status().localised
     live.until(lambda status: status.localised > before + 2)
     _, errors = live.interrupt()
-    assert "ended by signal 9" in errors
+    assert KILLED_TEXT in errors
     assert "showed no sign of life" in errors
     with Recording(RUN) as run:
         assert run.account().stored == run.account().captured
@@ -151,10 +152,11 @@ def test_a_slow_disk_loses_no_frame_in_silence(start):
     assert "the disk is too slow" in errors
 
 
+@posix_only
 def test_a_disk_that_refuses_a_write_ends_the_run(start):
     live = start(RECORD)
     count = live.store(5)
-    live.stages()["recorder"].rlimit(resource.RLIMIT_FSIZE, (RUN.stat().st_size + 50_000,) * 2)
+    live.stages()["recorder"].rlimit(psutil.RLIMIT_FSIZE, (RUN.stat().st_size + 50_000,) * 2)
     _, errors = live.finish(status=1)
     assert errors.splitlines()[-1] == "Stopped recording: cannot write run.h5: File too large"
     audit(RUN, count)
@@ -173,6 +175,7 @@ def test_an_unplugged_camera_is_reopened_and_the_gap_logged(start):
     assert audit(RUN, count).lost["disconnected"] > 0
 
 
+@posix_only
 def test_not_even_a_suspended_stage_outlives_a_killed_supervisor(start):
     live = start(RECORD, **WITH_A_WINDOW)
     count = live.store(3)
@@ -184,6 +187,7 @@ def test_not_even_a_suspended_stage_outlives_a_killed_supervisor(start):
     audit(RUN, count)
 
 
+@posix_only
 def test_a_second_interrupt_does_not_wait_for_the_localiser(start):
     live = start(f"{RECORD} --patience-s 3600")
     count = live.store(3)
@@ -203,6 +207,7 @@ def test_a_window_that_cannot_open_is_given_up(start):
     audit(RUN, count)
 
 
+@posix_only
 def test_closing_the_window_ends_a_preview(start, qt):
     live = start("live --rig flir.toml", **WITH_A_WINDOW)
     live.until(lambda status: status.stages.get("monitor") == "running")

@@ -6,14 +6,14 @@ import time
 from pathlib import Path
 
 from holoflow.recording import Account
-from tests.support.live_run import RIG, Live, audit, running
+from tests.support.live_run import IS_WINDOWS, KILLED, RIG, Live, audit, running
 
 # The files are small, so that faults also land where one is closed and the next is made.
 SMALL_FILES = "-o run.h5 --file-gb 0.0002"
 HARMS = {
     "kill": lambda process: process.kill(),
     "freeze": lambda process: process.suspend(),
-    "crash": lambda process: process.send_signal(signal.SIGSEGV),
+    "crash": lambda process: process.kill() if IS_WINDOWS else process.send_signal(signal.SIGSEGV),
 }
 
 
@@ -25,7 +25,7 @@ def kill_supervisor(folder: Path, seed: int) -> Account:
         time.sleep(random.Random(seed).uniform(0, 0.5))
         acknowledged = live.store(0)
         live.stages()["supervisor"].kill()
-        live.finish(-signal.SIGKILL)
+        live.finish(KILLED)
     return audit(folder / "run.h5", acknowledged)
 
 

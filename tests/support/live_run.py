@@ -15,13 +15,25 @@ from typing import Any
 
 import numpy as np
 import psutil
+import pytest
 
 from holoflow.recording import Account, Recording
 from holoflow.rig import Status
 from holoflow.rig.client import Connection
+from holoflow.rig.commands import Stop
+from holoflow.rig.processes.child import OWN_GROUP
 
 FAKE_PYSPIN = Path(__file__).with_name("fake_camera")
 WITH_A_WINDOW = {"DISPLAY": "unused", "QT_QPA_PLATFORM": "offscreen"}
+IS_WINDOWS = sys.platform == "win32"
+# On Windows the installed command is a launcher, whose process is not the supervisor.
+HOLOFLOW = (
+    [sys.executable, "-P", "-c", "from holoflow.cli import main; main()"]
+    if IS_WINDOWS
+    else [Path(sys.executable).with_name("holoflow")]
+)
+KILLED, KILLED_TEXT = (15, "was killed") if IS_WINDOWS else (-9, "was ended by signal 9")  # by psutil
+posix_only = pytest.mark.skipif(IS_WINDOWS, reason="needs POSIX signals, limits or Unix sockets")
 RIG = """
 [optics]
 wavelength_um = 0.6328
@@ -98,13 +110,16 @@ class Live:
             reader.join()
         output, errors = map("".join, self.lines)
         assert self.process.returncode == status, errors
-        assert status == -signal.SIGKILL or not any(map(is_alive, self._seen)), "a stage outlived its supervisor"
+        assert status == KILLED or not any(map(is_alive, self._seen)), "a stage outlived its supervisor"
         wait_for(lambda: not any(map(is_alive, self._seen)))
         return output, errors
 
     def interrupt(self) -> tuple[str, str]:
         self.stages()
-        os.killpg(self.process.pid, signal.SIGINT)
+        if IS_WINDOWS:  # where only a process with a console can send Ctrl-C
+            self.connection.ask(Stop())
+        else:
+            os.killpg(self.process.pid, signal.SIGINT)
         return self.finish()
 
     def kill_all(self) -> None:
@@ -122,16 +137,19 @@ def command(folder: Path, arguments: str, environment: Mapping[str, str] = {}) -
     plain = {name: value for name, value in os.environ.items() if not name.endswith("DISPLAY")}
     plain["PYTHONPATH"] = os.pathsep.join(filter(None, [str(FAKE_PYSPIN), plain.get("PYTHONPATH")]))
     plain["FAKE_UNPLUGGED"] = str(folder / "unplugged")
+    words = arguments.split()
+    if IS_WINDOWS and words[0] in ("demo", "live", "replay") and "DISPLAY" not in environment:
+        words.append("--no-monitor")
     with (
-        TemporaryDirectory() as scratch,  # a killed supervisor cannot remove its own folder
+        TemporaryDirectory(ignore_cleanup_errors=True) as scratch,  # a killed supervisor cannot remove its own folder
         subprocess.Popen(
-            [Path(sys.executable).with_name("holoflow"), *arguments.split()],
+            [*HOLOFLOW, *words],
             cwd=folder,
             env=plain | {"TMPDIR": scratch, "XDG_CONFIG_HOME": scratch, "XDG_STATE_HOME": scratch, **environment},
-            text=True,
-            process_group=0,  # as a shell starts it
+            encoding="utf-8",
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            **OWN_GROUP,  # as a shell starts it
         ) as process,
     ):
         try:

@@ -1,3 +1,4 @@
+import os
 import stat
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +9,7 @@ import zmq
 from holoflow.rig import HoloflowError
 from holoflow.rig.commands import Done, Note, Refusal
 from holoflow.rig.transport.endpoints import RUN_SOCKETS, Endpoints
-from holoflow.rig.transport.keys import make_keys, read_keys
+from holoflow.rig.transport.keys import make_keys, read_keys, secure
 from holoflow.rig.transport.sockets import REQUEST_BYTES, Client, Server, Subscriber
 from holoflow.rig.transport.wire import decode, encode
 
@@ -31,6 +32,8 @@ def ask(site, limit_s=60):
 def test_malformed_and_oversized_requests_are_dropped_and_counted(folder):
     site = Endpoints.private(folder, RUN_SOCKETS)
     with Server(site, "control", echo).in_background() as server, zmq.Context.instance().socket(zmq.REQ) as socket:
+        if site.keys:
+            secure(socket, site.keys, is_server=False)
         socket.connect(site.urls["control"])
         for parts in ([b"junk"], [*encode([Note("big")])[:2], bytes(REQUEST_BYTES)]):
             socket.send_multipart(parts)
@@ -42,6 +45,8 @@ def test_malformed_and_oversized_requests_are_dropped_and_counted(folder):
 def test_a_subscriber_drops_and_counts_what_is_malformed(folder):
     site = Endpoints.private(folder, RUN_SOCKETS)
     with zmq.Context.instance().socket(zmq.XPUB) as socket, Subscriber(site) as subscriber:
+        if site.keys:
+            secure(socket, site.keys, is_server=True)
         socket.bind(site.urls["stream"])
         socket.recv()  # the subscription
         socket.send(b"junk")
@@ -55,7 +60,7 @@ def test_without_ipc_only_the_holder_of_the_keys_gets_in(folder, monkeypatch):
     monkeypatch.setenv("HOLOFLOW_TRANSPORT", "tcp")
     site, heard = Endpoints.private(folder, RUN_SOCKETS), []
     assert site.urls["control"].startswith("tcp://127.0.0.1:")
-    assert stat.S_IMODE(site.keys.stat().st_mode) == 0o600
+    assert os.name == "nt" or stat.S_IMODE(site.keys.stat().st_mode) == 0o600
     with (
         Server(site, "control", lambda note: heard.append(note) or [Done()]).in_background(),
         zmq.Context.instance().socket(zmq.REQ) as stranger,  # who knows the public key, and has a pair of their own
