@@ -39,7 +39,7 @@ def draw_rings(axes: Axes, light: Refocused, found: pd.DataFrame, xy_um: np.ndar
     widths_um = 1.3 * np.nanmax(sizes_um, axis=1, initial=0) + LEAST_RING * np.ptp(axes.get_xlim())
     centres_um = rows[list(POSITION[:2])].to_numpy(float) if xy_um is None else xy_um
     depths = Normalize(sample.z_min_um, sample.z_max_um)
-    style: dict[str, Any] = {"facecolors": "none", "linewidths": 1.2, "cmap": "plasma", "norm": depths}
+    style: dict[str, Any] = {"facecolors": "none", "linewidths": 1.2, "cmap": "cool", "norm": depths}
     rings = EllipseCollection(
         widths_um, widths_um, 0, units="xy", offsets=centres_um, offset_transform=axes.transData, **style
     )

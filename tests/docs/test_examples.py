@@ -35,26 +35,31 @@ def call(line):
 def first_run(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder := tmp_path_factory.mktemp("first-run"))
-        yield folder, "".join(map(call, blocks("first-run.md", "sh")[0].splitlines()))
+        yield folder, "".join(map(call, "".join(blocks("first-run.md", "sh")).splitlines()))
 
 
 def test_the_first_run(first_run):
     folder, printed = first_run
     assert float(re.search(r"Jaccard ([\d.]+):", printed)[1]) > 0.95
-    assert all((folder / name).stat().st_size for name in ("run-flow/flow.png", "last.png"))
+    assert all((folder / name).stat().st_size for name in ("run-flow/flow.png", "found.png", "last.png"))
+
+
+@pytest.fixture(scope="module")
+def examples_files(first_run, small_rig, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder := tmp_path_factory.mktemp("examples"))
+        Path("small.toml").write_text(small_rig.to_toml())
+        call("holoflow simulate --rig small.toml --flow --frames 12 -o set")
+    shutil.copy(first_run[0] / "run.h5", folder / "set")
+    (folder / "set/empty").mkdir()
+    tifffile.imwrite(folder / "set/empty/0.tif", np.full((96, 128), 15_600, np.uint16))
+    return folder / "set"
 
 
 @pytest.mark.filterwarnings("ignore::holoflow.pipeline.FrameWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_the_python_examples_run(first_run, small_rig, tmp_path, monkeypatch, page):
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(first_run[0] / "run.h5", tmp_path)
-    Path("small.toml").write_text(small_rig.to_toml())
-    call("holoflow simulate --rig small.toml --flow --frames 12 -o set")
-    for name in ("frames", "rig.toml"):
-        Path("set", name).rename(name)
-    Path("empty").mkdir()
-    tifffile.imwrite("empty/0.tif", np.full((96, 128), 15_600, np.uint16))
+def test_the_python_examples_run(examples_files, tmp_path, monkeypatch, page):
+    monkeypatch.chdir(shutil.copytree(examples_files, tmp_path / "files"))
     for example in blocks(page, "python"):
         if not any(mark in example for mark in RUNNING_SYSTEM):
             exec(example, {"time": 0.0, "xyz_um": np.ones((1, 3)), "error_um": np.ones((1, 3))})
@@ -89,3 +94,9 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings], (name, anchor)
+
+
+def test_the_reference_names_every_command():
+    assert set(get_command(app).commands) <= set(
+        re.findall(r"`(\w+)", PAGES["commands.md"].read_text(encoding="utf-8"))
+    )

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.cli.app import app
-from holoflow.pipeline import FrameWarning, locate, stream
+from holoflow.pipeline import FrameWarning, analyze, locate, stream
 from holoflow.pipeline.notes import Notes
 from holoflow.rig import POSITION, HoloflowError
 from holoflow.simulation import Score, score
@@ -112,3 +112,17 @@ def test_notes_reach_the_warnings_the_table_the_recording_and_the_end_of_locate(
 def test_progress_is_shown_when_asked_for(pictures, small_rig, capsys):
     locate(pictures[0], small_rig, EMPTY_CELL, progress=True)
     assert "Localising" in capsys.readouterr().err
+
+
+def test_a_table_in_memory_is_analysed_as_its_file_is(tmp_path):
+    starts_um = np.random.default_rng(0).uniform(0, 50, (40, 3))
+    frames = [
+        pd.DataFrame(np.add(starts_um, [2 * n, 0, 0]), columns=POSITION).assign(frame=n, time_s=n / 10)
+        for n in range(12)
+    ]
+    found = pd.concat(frames).rename_axis("particle").reset_index()
+    found.to_csv(tmp_path / "found.csv")
+    found.attrs["notes"] = ["from locate"]
+    report = analyze(found.sort_values("particle"))
+    assert report.lines() == analyze(tmp_path / "found.csv").lines()
+    assert report.notes[-1] == "from locate"
