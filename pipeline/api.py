@@ -129,7 +129,8 @@ def analyze(found: "str | Path | pd.DataFrame", progress: bool | None = None, **
     from .flow import products
 
     if isinstance(found, str | Path):
-        return products.analyze(found, **{"watch": lambda each: shown(each, "Analysing", progress)} | options)
+        options.setdefault("watch", lambda frames: shown(frames, "Analysing", progress))
+        return products.analyze(found, **options)
     with TemporaryDirectory() as folder:  # so that a table is checked and read in one way, wherever it comes from
         found.sort_values("frame", kind="stable").to_parquet(path := Path(folder, "table.parquet"), index=False)
         report = analyze(path, progress, **options)

@@ -176,5 +176,5 @@ def _resampled(plane: np.ndarray, corner: np.ndarray, step: float, shape: tuple[
     if is_on_pixels and min(top, left) >= 0 and (cut := plane[top:, left:][:rows, :columns]).shape == shape:
         return cut
     return ndimage.affine_transform(
-        plane, [step, step], corner, shape, order=0 if is_on_pixels else 3, mode="grid-constant"
+        plane, [step, step], corner.tolist(), shape, order=0 if is_on_pixels else 3, mode="grid-constant"
     )

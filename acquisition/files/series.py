@@ -62,13 +62,13 @@ def require_parts_of_one(paths: Sequence[Path]) -> None:
             raise HoloflowError(f"{paths[0]} and {path.name} are not named as parts of one recording: give one")
     require_one_series(paths)
     fields, has_own_counter = _fields(paths), stem(paths[0])[-1:].isdecimal()
-    for at in np.flatnonzero(np.ptp(fields, axis=0)):
+    for at in np.flatnonzero(np.ptp(fields, axis=0)).tolist():
         is_view = _names_a_view(paths[0], at) and len(NUMBER.findall(stem(paths[0]))[at]) == 1
         if is_view or (has_own_counter and not np.ptp(fields[:, -1]) and fields[0, -1] <= 1):  # each is a first part
             _refuse_field(paths, fields, at)
     steps = np.diff(last_numbers([path.stem for path in paths]))
     if len(steps) and steps.min() == 1 < steps.max():
-        before, after = paths[steps.argmax() :][:2]
+        before, after = paths[int(steps.argmax()) :][:2]
         raise HoloflowError(f"A part of the recording is missing between {before} and {after.name}")
 
 
@@ -94,7 +94,7 @@ def _starts_over(cameras: np.ndarray, counter: np.ndarray) -> bool:
 def _refuse_field(paths: Sequence[Path], fields: np.ndarray, field: int) -> NoReturn:
     places = iter(range(len(paths[0].name)))
     pattern = NUMBER.sub(lambda number: number[0] if next(places) == field else "*", paths[0].stem)
-    _refuse(paths[0], paths[np.argmax(fields[:, field] != fields[0, field])], pattern + paths[0].suffix)
+    _refuse(paths[0], paths[int(np.argmax(fields[:, field] != fields[0, field]))], pattern + paths[0].suffix)
 
 
 def _refuse(one: Path, other: Path, pattern: str) -> NoReturn:
