@@ -45,8 +45,8 @@ def drifting(rig: Rig, particles: int, pixels: int, rate_hz: float) -> Iterator[
         yield StampedFrame(number, time_s, frames[number % 4], time.time()), Detections(number, time_s, seen, 0.9)
 
 
-def publish(site: Endpoints, particles: int, rate_hz: float) -> None:
-    with Publisher(site) as publisher:
+def publish(endpoints: Endpoints, particles: int, rate_hz: float) -> None:
+    with Publisher(endpoints) as publisher:
         due_s = time.monotonic()
         for shot, found in drifting(Rig.from_toml(RIG), particles, PIXELS, rate_hz):
             publisher.send(shot, found, *[Status(camera_hz=rate_hz)] * (shot.number % 10 == 0))
@@ -69,11 +69,11 @@ def measure(particles: int, rate_hz: float, duration_s: float, size: tuple[int, 
             samples.append((shown.frame.number, now_s, time.process_time(), lag_s, process.memory_info().rss / 1e6))
 
     with TemporaryDirectory() as name:
-        site = Endpoints.offer(folder := Path(name), RUN_SOCKETS)
-        source = multiprocessing.get_context("spawn").Process(target=publish, args=(site, particles, rate_hz))
+        endpoints = Endpoints.offer(folder := Path(name), RUN_SOCKETS)
+        source = multiprocessing.get_context("spawn").Process(target=publish, args=(endpoints, particles, rate_hz))
         source.start()
         try:
-            with Link(Connection(folder)) as link, closing(Viewfinder(site)) as viewfinder:
+            with Link(Connection(folder)) as link, closing(Viewfinder(endpoints)) as viewfinder:
                 window = Window(link, "benchmark", folder, folder / "monitor.ini", viewfinder)
                 window.take(Setup(0, Rig.from_toml(RIG), np.ones((PIXELS, PIXELS), np.float32), "given", True, "", []))
                 window.resize(*size)

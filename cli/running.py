@@ -43,12 +43,15 @@ def run(plan: Plan, total: int | None, observe: Callable[[Record], None] = lambd
             observe(terminal.show(record))
             flow.take(record)
     status = terminal.status or Status()
-    lines = [f"{terminal.summary}; {status.skipped} skipped, {status.lost} lost", flow.line()]
+    lost, outcome = status.lost, ""
     if supervisor.output and supervisor.output.exists():
         with Recording(supervisor.output, partial=True) as recording:
-            lines.append(f"Recorded to {supervisor.output}: {recording.account()}")
+            account = recording.account()
+        lost = max(lost, sum(account.lost.values()))  # a camera that died at the end has not reported its last frames
+        outcome = f"Recorded to {supervisor.output}: {account}"
     elif supervisor.output and not (status.stored and status.stored.frames):
-        lines.append("No frame was recorded, so no file was made")
+        outcome = "No frame was recorded, so no file was made"
+    lines = [f"{terminal.summary}; {status.skipped} skipped, {lost} lost", flow.line(), outcome]
     with _output_that_cannot_fail():
         for line in filter(None, lines):
             logger.info(line)

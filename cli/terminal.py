@@ -19,10 +19,12 @@ LOG_PERIOD_S = 5  # between lines of progress, where there is no terminal to dra
 
 
 def say(line: str) -> None:
+    """Print a line at once, even into a pipe."""
     print(line, flush=True)
 
 
 def warn(line: str) -> None:
+    """Print a line on standard error."""
     print(line, file=sys.stderr)
 
 
@@ -49,7 +51,7 @@ class _Bar(Progress):
 
 
 class Terminal:
-    """A progress bar, with the device and the localiser's notes above it, and a live run's health."""
+    """Shows a progress bar, with the device and the localiser's notes above it, and a live run's health."""
 
     def __init__(self, total: int | None, is_live: bool = False) -> None:
         self._is_live, self._recording_shown, self._line = is_live, "", "Starting"
@@ -77,7 +79,7 @@ class Terminal:
             warn(f"Note: {line}")
 
     def show(self, record: Record) -> Record:
-        """Returns the record, so that it can sit in the middle of a stream."""
+        """Show what is new in a record, and return it, so that this can sit in the middle of a stream."""
         if self._health:
             self._health.take(record)
         if isinstance(record, Setup):
@@ -100,7 +102,7 @@ class Terminal:
         return record
 
     def count(self, frames: int) -> None:
-        """For work that gives no records."""
+        """Show the progress of work that gives no records."""
         self.frames, self._line = frames, f"Frames done: {frames}"
         self._redraw()
 
@@ -120,5 +122,6 @@ class Terminal:
 
     @property
     def summary(self) -> str:
+        """One sentence on how many frames and particles there were."""
         frames = f"{self.frames} frame{'s' * (self.frames != 1)}"
         return f"Localised {frames}, with {self.particles / max(self.frames, 1):.1f} particles a frame"

@@ -35,7 +35,7 @@ def show(
             application.quit()
 
     connection, layout_file = Connection(where, keys), user_config_path("holoflow", appauthor=False) / "monitor.ini"
-    with Link(connection) as link, closing(Viewfinder.of_run(where, connection.site)) as viewfinder:
+    with Link(connection) as link, closing(Viewfinder.of_run(where, connection.endpoints)) as viewfinder:
         window = Window(link, title, folder, layout_file, viewfinder)
         window.timer.timeout.connect(tend)
         window.show()

@@ -25,8 +25,8 @@ class Link:
     """Subscribes to a run, and sends it commands from another thread."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._subscriber = connection, Subscriber(connection.site)
-        self._courier = ThreadPoolExecutor(max_workers=1)
+        self._connection, self._subscriber = connection, Subscriber(connection.endpoints)
+        self._sender = ThreadPoolExecutor(max_workers=1)
         self._replies: deque[Future[list[Record]]] = deque()
 
     @property
@@ -36,7 +36,7 @@ class Link:
 
     def ask(self, command: Command) -> None:
         """Send a command. Its reply comes among the records, and a failure as a `Refusal`."""
-        self._replies.append(self._courier.submit(self._connection.ask, command))
+        self._replies.append(self._sender.submit(self._connection.ask, command))
 
     def records(self) -> Iterator[Record]:
         """Yield the replies and the published records that have come."""
@@ -51,5 +51,5 @@ class Link:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._courier.shutdown(wait=False, cancel_futures=True)
+        self._sender.shutdown(wait=False, cancel_futures=True)
         self._subscriber.close()

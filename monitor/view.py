@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..rig import Detections, thinned
+from ..rig import POSITION, Detections, Rig, thinned, vectors
 
 CROWD = 300  # particles, beyond which their marks are drawn small
 
@@ -20,6 +20,15 @@ SIZE_COLOURS = ("#2f6fdf", "#56b4e9", "#d8e8c8", "#ffc14d", "#e8590c")
 def stamp(found: Detections) -> str:
     """Return the frame's time, to follow its number."""
     return "" if found.time_s is None else f", {found.time_s:.2f} s"
+
+
+def apparent_um(particles: np.ndarray, rig: Rig) -> np.ndarray:
+    """Return the (n, 3) positions at which particles show in the hologram, undoing the localiser's corrections."""
+    xyz_um = vectors(particles, POSITION)
+    if calibration := rig.calibration:
+        xyz_um[:, :2] -= xyz_um[:, 2:] * [calibration.value("tilt_x_rad"), calibration.value("tilt_y_rad")]
+        xyz_um[:, 2] /= calibration.value("depth_scale", 1)
+    return xyz_um
 
 
 def grey_levels(pixels: np.ndarray) -> tuple[float, float]:

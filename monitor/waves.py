@@ -14,7 +14,8 @@ from ..optics import (
     resample,
     sphere_spectrum,
 )
-from ..rig import POSITION, Rig, vectors
+from ..rig import Rig
+from .view import apparent_um
 
 
 class Waves:
@@ -35,9 +36,7 @@ class Waves:
         """Return the frame less the fringes of the reported particles, about a level of 1."""
         if not (len(particles) and self._rig.particle):
             return self._hologram(flat)
-        xyz_um = vectors(particles, POSITION)  # which the localiser has corrected for the tilt and the depth scale
-        xyz_um[:, :2] -= xyz_um[:, 2:] * [self._calibrated("tilt_x_rad", 0), self._calibrated("tilt_y_rad", 0)]
-        xyz_um[:, 2] /= self._calibrated("depth_scale", 1)
+        xyz_um = apparent_um(particles, self._rig)
         beads, model = Scatterers.at(xyz_um, np.nan_to_num(particles["strength"])), self._model
         field = model.field(model.spectrum(model.patches(beads), beads.amplitude))
         return 1 + ResidualSpectrum(model).unexplained(self._hologram(flat), field)

@@ -36,8 +36,11 @@ class ResumableLog(Log):
         """Store what is new of a record."""
         if isinstance(record, Detections) and record.frame <= self._last_localised:
             return
-        if (new := from_frame(record, self.next_frame)) is not None:
-            super().write(new)
+        if (new := from_frame(record, self.next_frame)) is None:
+            return
+        if isinstance(new, Gap) and self._last and not self._writer:  # it must not wait in memory for the next frame
+            self._open(self._last.pixels)
+        super().write(new)
 
 
 def from_frame(record: Logged, first: int | None) -> Logged | None:

@@ -21,10 +21,14 @@ class Identified(Protocol):
     """A rig, as far as a calibration needs to know it."""
 
     @property
-    def identity(self) -> dict[str, Any]: ...
+    def identity(self) -> dict[str, Any]:
+        """The values that a calibration must share with the rig."""
+        ...
 
 
 class Measured(NamedTuple):
+    """A measured value, with its standard error in the same unit."""
+
     value: float
     error: float  # one standard error
 
@@ -44,7 +48,7 @@ Image = Annotated[str | None, Field(repr=False)]  # as `pack` writes it
 
 
 class Calibration(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
-    """Whatever was not measured, or could not be determined, is None."""
+    """What was measured of a rig. Whatever was not measured, or could not be determined, is None."""
 
     version: Literal[1] = 1
 
@@ -83,11 +87,12 @@ class Calibration(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
 
     @classmethod
     def blank(cls, rig: Identified, pixels: np.ndarray) -> "Calibration":
-        """For this rig and frames like this one, with nothing measured yet."""
+        """Return a calibration for this rig and for frames like this one, with nothing measured yet."""
         return cls(rows=pixels.shape[0], columns=pixels.shape[1], pixel_type=pixels.dtype.name, **rig.identity)
 
     @classmethod
     def load(cls, path: Path) -> "Calibration":
+        """Read and check a calibration file."""
         try:
             return cls.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
         except OSError as error:
@@ -100,18 +105,22 @@ class Calibration(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
             raise HoloflowError(f"{path} is not a calibration that can be used: {cause}") from None
 
     def to_json(self) -> str:
+        """Return the text of the calibration's file."""
         return self.model_dump_json(indent=2, exclude_none=True) + "\n"
 
     def value(self, name: str, otherwise: float = 0.0) -> float:
+        """Return the value of a measured field, or `otherwise` if it was not measured."""
         return measured.value if (measured := getattr(self, name)) else otherwise
 
     def image(self, name: str) -> np.ndarray | None:
+        """Return a stored image as (rows, columns) float32, or None if there is none."""
         if (text := getattr(self, name)) is None:
             return None
         values = zlib.decompressobj().decompress(b64decode(text), 4 * self.rows * self.columns + 1)
         return np.frombuffer(values, "<f4").reshape(self.rows, self.columns)
 
     def check_rig(self, rig: Identified) -> None:
+        """Raise a `HoloflowError` if the calibration was made for another rig."""
         for key, now in rig.identity.items():
             then = getattr(self, key)
             if then != now and None not in (then, now):
@@ -130,7 +139,7 @@ class Calibration(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
 
 
 def pack(image: np.ndarray) -> str:
-    """An image as text that JSON and TOML can both hold: float32, deflated, in base 64."""
+    """Return an image as text that JSON and TOML can both hold: float32, deflated, in base 64."""
     bits = image.astype("<f4").view("<u4") & 0xFFFFFF00  # 16 bits of mantissa are ample, and the zeros deflate
     return b64encode(zlib.compress(bits.astype("<u4").tobytes(), 1)).decode()
 

@@ -20,7 +20,7 @@ class Connection:
     """
 
     def __init__(self, where: str | Path, keys: str | Path | None = None, timeout_s: float = RESEND_S) -> None:
-        self.site = Endpoints.find(where, Path(keys) if keys else None)
+        self.endpoints = Endpoints.find(where, Path(keys) if keys else None)
         self._where, self._timeout_s = where, timeout_s
 
     def ask(self, command: Command) -> list[Record]:
@@ -36,11 +36,11 @@ class Connection:
 
     def records(self, *kinds: str) -> Iterator[Record]:
         """Yield what is published of these kinds, or of all, until the run ends."""
-        with Subscriber(self.site, kinds or [""]) as subscriber:
+        with Subscriber(self.endpoints, kinds or [""]) as subscriber:
             self.ask(Report())
             while (records := list(subscriber.waiting(QUIET_S))) or self._try(Report()):
                 yield from records
 
     def _try(self, command: Command) -> list[Record] | None:
-        with Client(self.site, "control") as client:
+        with Client(self.endpoints, "control") as client:
             return client.ask(command, give_up=lambda waited_s: waited_s > self._timeout_s)

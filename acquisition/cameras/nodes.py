@@ -28,25 +28,39 @@ class Nodes(ABC):
     """A camera's settings by name. A node's `kind` is bool, int, float, or str for one of a list of entries."""
 
     @abstractmethod
-    def is_readable(self, name: str) -> bool: ...
+    def is_readable(self, name: str) -> bool:
+        """Return whether the camera has this node, and lets it be read now."""
+        ...
 
     @abstractmethod
-    def is_writable(self, name: str) -> bool: ...
+    def is_writable(self, name: str) -> bool:
+        """Return whether the camera has this node, and lets it be written now."""
+        ...
 
     @abstractmethod
-    def read(self, name: str, kind: type) -> Any: ...
+    def read(self, name: str, kind: type) -> Any:
+        """Return a readable node's value."""
+        ...
 
     @abstractmethod
-    def write(self, name: str, value: Any) -> None: ...
+    def write(self, name: str, value: Any) -> None:
+        """Write a node, without any check."""
+        ...
 
     @abstractmethod
-    def limits(self, name: str, kind: type) -> tuple[Any, Any]: ...
+    def limits(self, name: str, kind: type) -> tuple[Any, Any]:
+        """Return the least and the greatest value that a number may have now."""
+        ...
 
     @abstractmethod
-    def increment(self, name: str) -> int: ...
+    def increment(self, name: str) -> int:
+        """Return the step between an integer's allowed values."""
+        ...
 
     @abstractmethod
-    def has_entry(self, name: str, entry: str) -> bool: ...
+    def has_entry(self, name: str, entry: str) -> bool:
+        """Return whether a list node offers this entry."""
+        ...
 
     def get(self, name: str, kind: type) -> Any:
         """Return a node's value, or None where the camera has no such node."""

@@ -47,7 +47,9 @@ class CameraServer:
     A supervised camera has a `folder`, and carries on the run whose checkpoint it finds there.
     """
 
-    def __init__(self, source: RecordSource, site: Endpoints, opened: ExitStack, folder: CameraFolder | None) -> None:
+    def __init__(
+        self, source: RecordSource, endpoints: Endpoints, opened: ExitStack, folder: CameraFolder | None
+    ) -> None:
         self._source, self._folder, self._rate = source, folder, Rate()
         self._is_replay = math.isinf(source.lockstep_frames)
         self._background = BackgroundCapture(folder and folder.background())
@@ -57,10 +59,10 @@ class CameraServer:
         self._newest: StampedFrame | None = None
         self._frame, self._failure = ((checkpoint.position.next_frame or 1) - 1 if checkpoint else 0), ""
         self._settings: Event | None = None
-        self._publisher = opened.enter_context(Publisher(site))
-        self._servers = [opened.enter_context(Server(site, "control", self._control))]
+        self._publisher = opened.enter_context(Publisher(endpoints))
+        self._servers = [opened.enter_context(Server(endpoints, "control", self._control))]
         for name, handle in (("localiser", self._feed_localiser), ("recorder", self._feed_recorder)):
-            self._servers.append(opened.enter_context(Server(site, name, handle).in_background()))
+            self._servers.append(opened.enter_context(Server(endpoints, name, handle).in_background()))
 
     def serve(self, lifeline: Lifeline, on_progress: Callable[[], None] = lambda: None) -> None:
         """Serve until told to stop. Alone it streams all the time, and under a supervisor only for its run."""

@@ -83,7 +83,7 @@ class Player:
         self._last: tuple[float, float] | None = None  # the recorded time of the frame before, and when it was due
 
     def _read(self) -> list[Record]:
-        """What was logged before a frame comes along only where the film runs on to it."""
+        """What was logged before a frame comes along only where the replay runs on to it."""
         runs_on = self._next == self._shown + 1 and (self._next > self._range.start or not self._next)
         records = self._sequence.records(self._next) if runs_on else self._sequence.frame_or_gap(self._next)
         return [StampedFrame.of(each) if isinstance(each, Frame) else each for each in records]

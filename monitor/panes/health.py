@@ -40,6 +40,7 @@ class HealthPane(QWidget):
         grid.setRowStretch(grid.rowCount() - 1, 1)
 
     def draw(self, health: Health) -> None:
+        """Show the present figures."""
         for name, figure in health.figures().items():
             self.values[name].setText(figure.text)
             set_level(self.values[name], figure.level)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from ...rig import Setup
 from ..hologram_views import HologramView, ViewMaker, ViewRequest
 from ..run_state import Shown
-from ..view import grey_bytes, round_length
+from ..view import apparent_um, grey_bytes, round_length
 from .theme import ACCENT, INK, canvas, label, pg, plot
 
 SIZE_BINS = 24
@@ -101,7 +101,7 @@ class SamplePane(QWidget):
         size_um = np.nanmax([row["diameter_um"], row["length_um"], 0])
         reach_um = max(CLOSE_UP_SIZES * size_um, CLOSE_UP_RESOLUTIONS * resolution_um)
         corner_um, pitch_um = shown.bounds_um[:2, 0], np.ptp(shown.bounds_um[:2], axis=1) / view.values.shape[::-1]
-        centre_um = np.array([row["x_um"], row["y_um"]])
+        centre_um = apparent_um(np.array([row]), shown.rig)[0, :2]
         low, high = (
             ((centre_um + side * reach_um - corner_um) / pitch_um).round().astype(int).clip(0) for side in (-1, 1)
         )

@@ -53,8 +53,8 @@ class Recorder:
             log.resume()
         if self._next is not None:
             first = self._first_recorded(self._next) if log.next_frame is None else log.next_frame
-            # The frames that the last recorder held in memory have died with it.
-            log.write(Gap(first, self._next - first, "restart" if self._earlier.recording else "not recording"))
+            # While recording, all is on disk before it is acknowledged. So what died with the last one was unwanted.
+            log.write(Gap(first, self._next - first, "not recording" if is_waiting or log.next_frame else "restart"))
             self._policy.take(Gap(self._next, 0, "restart"))  # which tells it where the stream is
         self._save()
 

@@ -63,9 +63,9 @@ class Endpoints(BaseModel, frozen=True):
     ) -> "Endpoints":
         """Choose sockets that `find` finds in `folder`. They are private unless `listen` gives a network address."""
         folder.mkdir(exist_ok=True)
-        site = cls.network(listen, keys, names) if listen else cls.private(folder, names)
-        (folder / "sockets.json").write_text(site.model_dump_json(), encoding="utf-8")
-        return site
+        endpoints = cls.network(listen, keys, names) if listen else cls.private(folder, names)
+        (folder / "sockets.json").write_text(endpoints.model_dump_json(), encoding="utf-8")
+        return endpoints
 
     @classmethod
     def find(cls, where: str | Path, keys: Path | None = None, names: Sequence[str] = RUN_SOCKETS) -> "Endpoints":
@@ -73,9 +73,9 @@ class Endpoints(BaseModel, frozen=True):
         if "://" in str(where):
             return cls.network(str(where), keys, names)
         try:
-            site = cls.model_validate_json(Path(where, "sockets.json").read_bytes())
+            endpoints = cls.model_validate_json(Path(where, "sockets.json").read_bytes())
         except (OSError, ValueError):
             raise HoloflowError(f"Nothing is running at {where}: give the folder or address that it printed") from None
-        if not set(names) <= set(site.urls):
+        if not set(names) <= set(endpoints.urls):
             raise HoloflowError(f"{where} is not where a camera is: give what holoflow camera printed")
-        return site
+        return endpoints

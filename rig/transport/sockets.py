@@ -29,7 +29,7 @@ PATIENCE_S = 2  # once a stage is abandoned, a peer that is quiet for this long 
 
 
 class _Endpoint:
-    def __init__(self, socket_type: int, site: Endpoints, name: str, most_bytes: int = MESSAGE_BYTES) -> None:
+    def __init__(self, socket_type: int, endpoints: Endpoints, name: str, most_bytes: int = MESSAGE_BYTES) -> None:
         self.malformed = 0  # messages that were dropped
         self._most_bytes, is_server = most_bytes, socket_type in (zmq.REP, zmq.PUB)
         self._socket = socket = zmq.Context.instance().socket(socket_type)
@@ -37,15 +37,15 @@ class _Endpoint:
         socket.maxmsgsize = 256 * most_bytes if most_bytes < MESSAGE_BYTES else most_bytes  # this cuts the peer off
         socket.immediate = socket_type == zmq.REQ  # or a request that was given up would reach a restarted peer
         try:
-            if site.keys:
-                secure(socket, site.keys, is_server)
+            if endpoints.keys:
+                secure(socket, endpoints.keys, is_server)
             if is_server:
-                socket.bind(site.urls[name])
+                socket.bind(endpoints.urls[name])
             else:
-                socket.connect(site.urls[name].replace("//0.0.0.0:", "//127.0.0.1:"))
+                socket.connect(endpoints.urls[name].replace("//0.0.0.0:", "//127.0.0.1:"))
         except (zmq.ZMQError, HoloflowError) as error:
             socket.close()
-            raise HoloflowError(f"Cannot open the socket {site.urls[name]}: {error}") from None
+            raise HoloflowError(f"Cannot open the socket {endpoints.urls[name]}: {error}") from None
 
     def _has_message(self, wait_s: float) -> bool:
         return bool(self._socket.poll(round(1000 * wait_s)))
@@ -74,9 +74,9 @@ class Server(_Endpoint):
     """Replies with what `handle` returns. A `HoloflowError`, or a malformed request, becomes a `Refusal`."""
 
     def __init__(
-        self, site: Endpoints, name: str, handle: Callable[..., Sequence[Record]], most_bytes: int = REQUEST_BYTES
+        self, endpoints: Endpoints, name: str, handle: Callable[..., Sequence[Record]], most_bytes: int = REQUEST_BYTES
     ) -> None:
-        super().__init__(zmq.REP, site, name, most_bytes)
+        super().__init__(zmq.REP, endpoints, name, most_bytes)
         self._handle = handle
 
     def serve(self, wait_s: float = TICK_S) -> None:
@@ -110,8 +110,8 @@ class Server(_Endpoint):
 class Client(_Endpoint):
     """Sends requests to the `Server` of this name, and outlasts that server's restarts."""
 
-    def __init__(self, site: Endpoints, name: str) -> None:
-        super().__init__(zmq.REQ, site, name)
+    def __init__(self, endpoints: Endpoints, name: str) -> None:
+        super().__init__(zmq.REQ, endpoints, name)
         self._socket.req_relaxed = self._socket.req_correlate = True  # it may give one request up and make another
 
     def ask(self, *records: Record, give_up: Callable[[float], bool]) -> list[Record] | None:
@@ -164,8 +164,8 @@ class Client(_Endpoint):
 class Publisher(_Endpoint):
     """Sends records to all subscribers. Any thread may use it."""
 
-    def __init__(self, site: Endpoints) -> None:
-        super().__init__(zmq.PUB, site, "stream", REQUEST_BYTES)
+    def __init__(self, endpoints: Endpoints) -> None:
+        super().__init__(zmq.PUB, endpoints, "stream", REQUEST_BYTES)
         self._lock = threading.Lock()
 
     def send(self, *records: Record) -> None:
@@ -178,8 +178,8 @@ class Publisher(_Endpoint):
 class Subscriber(_Endpoint):
     """Receives the published records whose kinds begin with one of `kinds`."""
 
-    def __init__(self, site: Endpoints, kinds: Sequence[str] = ("",)) -> None:
-        super().__init__(zmq.SUB, site, "stream")
+    def __init__(self, endpoints: Endpoints, kinds: Sequence[str] = ("",)) -> None:
+        super().__init__(zmq.SUB, endpoints, "stream")
         for kind in kinds:
             self._socket.subscribe(kind)
 

@@ -97,7 +97,7 @@ def test_a_killed_monitor_comes_back(start, qt):
 
 def test_a_stalled_localiser_and_subscriber_cost_no_frame(start):
     live = start(f"{RECORD} --patience-s 3600")
-    with Subscriber(live.connection.site):
+    with Subscriber(live.connection.endpoints):
         live.until(lambda status: status.localised > 40)  # more than the subscriber's queue holds
         live.stages()["localiser"].suspend()
         count = live.store(20)

@@ -43,7 +43,7 @@ def open_window(opened, request, tmp_path):
             Endpoints.offer(tmp_path, RUN_SOCKETS)
         connection = Connection(where or tmp_path, timeout_s=60 if where else 0.1)
         link = opened.enter_context(Link(connection))
-        viewfinder = opened.enter_context(closing(Viewfinder.of_run(where or tmp_path, connection.site)))
+        viewfinder = opened.enter_context(closing(Viewfinder.of_run(where or tmp_path, connection.endpoints)))
         qtbot.addWidget(window := Window(link, "test", tmp_path, tmp_path / "layout.ini", viewfinder))
         opened.callback(window.timer.timeout.disconnect)
         window.show()

@@ -21,7 +21,7 @@ class KilledError(Exception):
 def test_each_frame_is_accounted_for_once(tmp_path, small_rig, seed):
     chance, path = random.Random(seed), tmp_path / "run.h5"
     run = RunFolder.lay_out(Plan(rig=small_rig, output=path, storage=Storage(buffer_s=seed % 3)), tmp_path)
-    waiting, wanted, is_recording = [], set(), True
+    waiting, wanted, missing, is_recording = [], set(), set(), True
     for number in range(40):
         if number and chance.random() < 0.1:
             waiting.append(StopRecording() if is_recording else StartRecording())
@@ -31,7 +31,8 @@ def test_each_frame_is_accounted_for_once(tmp_path, small_rig, seed):
             waiting.append(Gap(number, 1, "incomplete"))
         elif fate > 0.2:  # the rest die with a camera process
             waiting.append(StampedFrame(number, number, np.full((4, 4), number, "u1")))
-            wanted |= {number} if is_recording else set()
+        wanted |= {number} if is_recording else set()
+        missing |= {number} if fate <= 0.2 else set()
 
     class MortalLog(ResumableLog):
         def write(self, record):
@@ -52,5 +53,7 @@ def test_each_frame_is_accounted_for_once(tmp_path, small_rig, seed):
     with Recording(path) as recording:
         gaps = [number for gap in recording.gaps for number in range(gap.frame, gap.frame + gap.count)]
         assert sorted([*recording.frames.numbers, *gaps]) == list(range(40))
-        assert wanted <= {frame.pixels[0, 0] for frame in recording.frames}
+        assert wanted - missing <= {frame.pixels[0, 0] for frame in recording.frames}
         assert len(recording.parts) > 1
+        lost = {number for gap in recording.gaps if gap.is_loss for number in range(gap.frame, gap.frame + gap.count)}
+        assert missing & wanted <= lost <= missing

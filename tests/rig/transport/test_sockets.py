@@ -24,30 +24,30 @@ def echo(note):
     return [Done({"text": note.text})]
 
 
-def ask(site, limit_s=60):
-    with Client(site, "control") as client:
+def ask(endpoints, limit_s=60):
+    with Client(endpoints, "control") as client:
         return client.ask(Note("hello"), give_up=lambda waited_s: waited_s > limit_s)
 
 
 def test_malformed_and_oversized_requests_are_dropped_and_counted(folder):
-    site = Endpoints.private(folder, RUN_SOCKETS)
-    with Server(site, "control", echo).in_background() as server, zmq.Context.instance().socket(zmq.REQ) as socket:
-        if site.keys:
-            secure(socket, site.keys, is_server=False)
-        socket.connect(site.urls["control"])
+    endpoints = Endpoints.private(folder, RUN_SOCKETS)
+    with Server(endpoints, "control", echo).in_background() as server, zmq.Context.instance().socket(zmq.REQ) as socket:
+        if endpoints.keys:
+            secure(socket, endpoints.keys, is_server=False)
+        socket.connect(endpoints.urls["control"])
         for parts in ([b"junk"], [*encode([Note("big")])[:2], bytes(REQUEST_BYTES)]):
             socket.send_multipart(parts)
             assert isinstance(decode(socket.recv_multipart())[0], Refusal)
-        assert ask(site) == [Done({"text": "hello"})]
+        assert ask(endpoints) == [Done({"text": "hello"})]
         assert server.malformed == 2
 
 
 def test_a_subscriber_drops_and_counts_what_is_malformed(folder):
-    site = Endpoints.private(folder, RUN_SOCKETS)
-    with zmq.Context.instance().socket(zmq.XPUB) as socket, Subscriber(site) as subscriber:
-        if site.keys:
-            secure(socket, site.keys, is_server=True)
-        socket.bind(site.urls["stream"])
+    endpoints = Endpoints.private(folder, RUN_SOCKETS)
+    with zmq.Context.instance().socket(zmq.XPUB) as socket, Subscriber(endpoints) as subscriber:
+        if endpoints.keys:
+            secure(socket, endpoints.keys, is_server=True)
+        socket.bind(endpoints.urls["stream"])
         socket.recv()  # the subscription
         socket.send(b"junk")
         socket.send_multipart(encode([Note("good")]))
@@ -58,20 +58,20 @@ def test_a_subscriber_drops_and_counts_what_is_malformed(folder):
 
 def test_without_ipc_only_the_holder_of_the_keys_gets_in(folder, monkeypatch):
     monkeypatch.setenv("HOLOFLOW_TRANSPORT", "tcp")
-    site, heard = Endpoints.private(folder, RUN_SOCKETS), []
-    assert site.urls["control"].startswith("tcp://127.0.0.1:")
-    assert os.name == "nt" or stat.S_IMODE(site.keys.stat().st_mode) == 0o600
+    endpoints, heard = Endpoints.private(folder, RUN_SOCKETS), []
+    assert endpoints.urls["control"].startswith("tcp://127.0.0.1:")
+    assert os.name == "nt" or stat.S_IMODE(endpoints.keys.stat().st_mode) == 0o600
     with (
-        Server(site, "control", lambda note: heard.append(note) or [Done()]).in_background(),
+        Server(endpoints, "control", lambda note: heard.append(note) or [Done()]).in_background(),
         zmq.Context.instance().socket(zmq.REQ) as stranger,  # who knows the public key, and has a pair of their own
     ):
-        stranger.linger, stranger.curve_serverkey = 0, read_keys(site.keys)[0]
+        stranger.linger, stranger.curve_serverkey = 0, read_keys(endpoints.keys)[0]
         stranger.curve_publickey, stranger.curve_secretkey = zmq.curve_keypair()
-        stranger.connect(site.urls["control"])
+        stranger.connect(endpoints.urls["control"])
         stranger.send_multipart(encode([Note("let me in")]))
-        assert ask(site.model_copy(update={"keys": None}), limit_s=0.3) is None
-        assert ask(site.model_copy(update={"keys": make_keys(folder / "other.key")}), limit_s=0.3) is None
-        assert ask(site) == [Done()]
+        assert ask(endpoints.model_copy(update={"keys": None}), limit_s=0.3) is None
+        assert ask(endpoints.model_copy(update={"keys": make_keys(folder / "other.key")}), limit_s=0.3) is None
+        assert ask(endpoints) == [Done()]
     assert heard == [Note("hello")]
 
 
