@@ -58,13 +58,12 @@ def last_numbers(names: Sequence[str]) -> list[int]:
 def number_frames(names: Sequence[str], frame_rate_hz: float | None = None) -> Numbering:
     """Number the frames by the counter or the clock in their names, so that a missing file is a lost frame."""
     counter = last_numbers(names) if all(name[-1:].isdecimal() for name in names) else []
-    if dated := _dates(names):
-        # What follows the seconds may be a counter, not their fraction.
-        return Numbering(counter) if counter and np.diff(counter).min(initial=2) == 1 else _on_clock(*dated)
     if counter and (seconds := _times_of_day(np.array(counter))) is not None:
         return _on_clock(seconds, 1)
     if counter and not _is_clock(np.array(counter), frame_rate_hz):
         return Numbering(counter)
+    if dated := _dates(names):
+        return _on_clock(*dated)
     found = [match for name in names if (match := LAST_NUMBER.search(name))]
     if len(found) < len(names):
         return Numbering(range(len(names)))

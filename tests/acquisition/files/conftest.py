@@ -36,11 +36,13 @@ def play(small_rig):
 
 @pytest.fixture(scope="session")
 def save_video():
-    def save(path, pictures, codec="ffv1", pixel_format="gray", ticks=None, rate=25, **options):
+    def save(path, pictures, codec="ffv1", pixel_format="gray", ticks=None, rate=25, rotation=0, **options):
         with av.open(path, "w") as container:
             stream = container.add_stream(codec, rate=rate, options=options)
             coder = stream.codec_context
             coder.height, coder.width, coder.pix_fmt = *pictures.shape[1:], pixel_format
+            if rotation:
+                stream.set_display_rotation(rotation)  # anticlockwise
             for tick, picture in zip(ticks or range(len(pictures)), pictures, strict=True):
                 frame = av.VideoFrame.from_ndarray(picture, "gray16le" if picture.itemsize > 1 else "gray")
                 frame.pts = tick

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from holoflow.acquisition.files import open_inputs
+from holoflow.acquisition.files.clock import frame_grid
 from holoflow.acquisition.files.formats.video import Video
 
 LEVELS = np.arange(10, 250, 4, dtype=np.uint8)
@@ -108,3 +109,19 @@ def test_lossy_coding_of_a_still_sample_is_not_taken_for_repeats(tmp_path, save_
     still = rings([0]) + np.random.default_rng(0).normal(0, 1, (60, 48, 64))
     save_video(tmp_path / "a.mp4", still.astype(np.uint8), **H264 | {"crf": crf})
     assert play(tmp_path / "a.mp4").numbers == list(range(60))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_steady_clock_shows_its_dropped_frames(seed):
+    """The clock ticks 4 to 3000 times a frame, and up to 40% are dropped."""
+    random = np.random.default_rng(seed)
+    period = np.exp(random.uniform(np.log(4), np.log(3000)))
+    numbers = np.flatnonzero(random.random(300) > random.uniform(0, 0.4))
+    grid = frame_grid(np.rint(period * numbers + random.uniform(0, 1e6)), tick=1)
+    assert list(grid.numbers) == list(numbers - numbers[0])
+    assert (grid.period, grid.is_exact) == (pytest.approx(period, rel=1e-3), True)
+
+
+def test_a_video_is_turned_as_it_is_displayed(tmp_path, save_video, play):
+    save_video(tmp_path / "a.mov", pictures := rings(range(2)), "png", rotation=90)
+    np.testing.assert_array_equal(play(tmp_path / "a.mov").pixels, np.rot90(pictures, axes=(1, 2)))
