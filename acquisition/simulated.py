@@ -18,6 +18,8 @@ EXPOSURE_S = 1e-3
 
 
 class SimulatedCamera:
+    """Films the suspension that a rig's `[simulation]` table describes."""
+
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self._simulation = rig.simulation or Simulation()
@@ -26,25 +28,30 @@ class SimulatedCamera:
         self.frame_rate_hz = rig.camera.frame_rate_hz or FRAME_RATE_HZ
 
     def frames(self) -> Iterator[Frame]:
-        """An endless film, as fast as it can be computed."""
+        """Yield an endless film, as fast as it can be computed."""
         noise = np.random.default_rng([self._simulation.seed, 1])
         for number, spheres in enumerate(self._scenes()):
             pixels = Sensor().expose(self._simulator.intensity(spheres), noise)
             yield Frame(number, number / self.frame_rate_hz, pixels)
 
     def truth(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each frame, the numbers of the beads in view and their (n, 3) positions at mid-exposure."""
+        """Yield, for each frame, the numbers of the beads in view and their (n, 3) positions at mid-exposure."""
         for spheres in self._scenes():
             beads = np.flatnonzero(self._simulator.in_view(spheres.xyz_um))
             yield beads, spheres.xyz_um[beads]
+
+    def beads(self) -> Spheres:
+        """Return all the beads, by number, as they are in the first frame: their diameters and indices stay."""
+        return next(self._scenes())
 
     def _scenes(self) -> Iterator[Spheres]:
         rig, simulation, particle = self._rig, self._simulation, self._particle
         view_um = (simulation.columns * rig.pixel_um, simulation.rows * rig.pixel_um)
         suspension = Suspension(simulation, rig.sample, particle.diameter_um, self._simulator.cell_um, view_um)
+        index = np.array([kind.index for kind in simulation.kinds or [particle]])[suspension.kind]
         while True:
             smear_um = suspension.velocity_um_s(suspension.xyz_um) * (rig.camera.exposure_s or EXPOSURE_S)
-            yield Spheres(self._simulator.wrap(suspension.xyz_um), particle.diameter_um, particle.index, smear_um)
+            yield Spheres(self._simulator.wrap(suspension.xyz_um), suspension.diameter_um, index, smear_um)
             suspension.advance(1 / self.frame_rate_hz)
 
 
@@ -65,6 +72,7 @@ class SimulatedDevice:
         """There is nothing to plug in."""
 
     def start(self, settings: Camera) -> dict[str, Any]:
+        """Take these settings, and return them as a camera would read them back."""
         x, y, columns, rows = region = settings.region or (0, 0, self._simulation.columns, self._simulation.rows)
         if x + columns > self._simulation.columns or y + rows > self._simulation.rows:
             raise HoloflowError(
@@ -84,6 +92,7 @@ class SimulatedDevice:
         }
 
     def fetch(self, wait_s: float) -> RawBuffer | None:
+        """Return the next picture, or None if none is due within `wait_s`."""
         early_s = self._due_s - time.monotonic() if self._triggers or not self._settings.trigger else math.inf
         time.sleep(min(max(early_s, 0), wait_s))
         if early_s > wait_s or not wait_s:  # it holds no pictures ready
@@ -97,6 +106,7 @@ class SimulatedDevice:
         )
 
     def trigger(self) -> None:
+        """Take one picture, as on a software trigger."""
         self._triggers += 1
 
     def stop(self) -> None:

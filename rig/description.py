@@ -97,15 +97,33 @@ class Particle(Table):
         return _plausible_length(value, 0.01, 99)
 
 
+class SimulatedKind(Particle):
+    """One kind of bead in a simulated mixture."""
+
+    share: float = Field(default=1, gt=0)  # by number, relative to the other kinds
+
+
 class Simulation(Table):
     """What the simulated camera shows."""
 
     rows: int = Field(default=512, ge=32, le=4096)
     columns: int = Field(default=512, ge=32, le=4096)
     particles: int = Field(default=40, ge=0, le=20_000)  # in view, on average
-    flow: Literal["still", "poiseuille", "shear", "vortex"] = "poiseuille"
+    flow: Literal["still", "poiseuille", "pipe", "duct", "shear", "vortex"] = "poiseuille"
     speed_um_s: float = Field(default=20, ge=0)  # of the fastest part of the flow
+    channel_depth_um: float | None = Field(default=None, gt=0)  # a pipe's diameter
+    channel_width_um: float | None = Field(default=None, gt=0)  # along y, of a duct or an elliptical pipe
+    pulse_um_s: float | None = Field(default=None, ge=0)  # the amplitude by which a pump makes that speed swing
+    pulse_hz: float | None = Field(default=None, gt=0)
+    size_spread: float | None = Field(default=None, ge=0, le=0.5)  # the diameters' standard deviation over their mean
+    kinds: Annotated[tuple[SimulatedKind, ...], Field(strict=False, min_length=1)] | None = None
     seed: int = Field(default=0, ge=0)
+
+    @model_validator(mode="after")
+    def _pulse_is_whole(self) -> Self:
+        if (self.pulse_um_s is None) != (self.pulse_hz is None):
+            raise ValueError("a pulsing pump needs both simulation.pulse_um_s and simulation.pulse_hz")
+        return self
 
 
 class Network(Table):

@@ -5,14 +5,14 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from holoflow.acquisition.simulated import SimulatedCamera
-from holoflow.rig import Camera, Sample, Simulation
+from holoflow.rig import Camera, HoloflowError, Rig, Sample, Simulation
 from holoflow.simulation.suspension import Suspension, diffusion_um2_s
 
 CELL_UM, VIEW_UM = (300.0, 200.0), (150.0, 100.0)
 
 
-def suspension(flow, z_max_um=110):
-    simulation = Simulation(particles=5000, flow=flow, speed_um_s=100)
+def suspension(flow, z_max_um=110, **options):
+    simulation = Simulation(particles=5000, flow=flow, speed_um_s=100, **options)
     return Suspension(simulation, Sample(medium_index=1.33, z_min_um=10, z_max_um=z_max_um), 1.0, CELL_UM, VIEW_UM)
 
 
@@ -32,6 +32,36 @@ def test_the_profile_across_depth(flow, profile):
     beads = suspension(flow)
     height = (beads.xyz_um[:, 2] - 10) / 100
     np.testing.assert_allclose(np.polyfit(height, step_um(beads, 0.1)[:, 0] / 0.1, 2), profile, atol=1)
+
+
+@pytest.mark.parametrize(("flow", "mean", "corners"), [("pipe", 50, 0), ("duct", 47.7, 1 - np.pi / 4)])
+def test_a_pipe_and_a_square_duct_hold_their_beads_and_have_their_mean_speed(flow, mean, corners):
+    beads = suspension(flow, channel_depth_um=40)
+    assert step_um(beads, 1)[:, 0].mean() == pytest.approx(mean, rel=0.02)
+    across_um = beads.xyz_um[:, 1:] - [50, 60]
+    assert abs(across_um).max() <= 20
+    assert np.mean(np.hypot(*across_um.T) > 20) == pytest.approx(corners, abs=0.01)
+    with pytest.raises(HoloflowError, match="must fit the view"):
+        suspension(flow, channel_width_um=200)
+
+
+def test_a_pump_pulses():
+    beads = suspension("shear", pulse_um_s=60, pulse_hz=2)
+    speeds = [step_um(beads, 0.25)[:, 0].mean() / 0.25 for _ in range(2)]
+    assert speeds == pytest.approx((100 + np.array([60, -60]) * 2 / np.pi) / 2, rel=0.03)
+
+
+def test_each_kind_of_a_mixture_has_its_share_its_spread_and_its_diffusion(small_rig):
+    kinds = [{"diameter_um": 1.0, "index": 1.59, "share": 3}, {"diameter_um": 4.0, "index": 1.43}]
+    beads = suspension("still", kinds=kinds, size_spread=0.1)
+    moved_um = step_um(beads, 0.1)
+    for kind, (diameter_um, share) in enumerate([(1, 0.75), (4, 0.25)]):
+        own = beads.kind == kind
+        found = own.mean(), beads.diameter_um[own].mean(), beads.diameter_um[own].std(), moved_um[own].var() / 0.2
+        assert found == pytest.approx((share, diameter_um, 0.1 * diameter_um, 0.429 / diameter_um), rel=0.04)
+    rig = Rig.from_toml(small_rig.varied(kinds=kinds).to_toml())
+    spheres = SimulatedCamera(rig).beads()
+    assert set(zip(spheres.diameter_um, spheres.index, strict=True)) == {(1, 1.59), (4, 1.43)}
 
 
 def test_the_vortex_turns_about_the_middle_of_the_view():
