@@ -24,15 +24,35 @@ def analyze(
     z: Annotated[Range, typer.Option("--z", metavar="FROM TO", help="The region, in µm.")] = None,
     cells: Annotated[tuple[int, int, int], typer.Option(metavar="X Y Z", help="The field's grid.")] = (8, 8, 16),
     period: Annotated[float | None, typer.Option(help="Of the time series. By default it has up to 128 rows.")] = None,
+    channel: Annotated[
+        str | None, typer.Option(metavar="SHAPE", help="slot, pipe or rectangle. By default the particles tell.")
+    ] = None,
+    channel_depth_um: Annotated[float | None, typer.Option(help="Along z; a pipe's diameter. Needs --channel.")] = None,
+    channel_width_um: Annotated[float | None, typer.Option(help="Of a rectangle or an elliptical pipe.")] = None,
+    smooth: Annotated[
+        int | None,
+        typer.Option(metavar="FRAMES", help="Also write paths.csv, smoothed over this odd number of frames."),
+    ] = None,
+    figures: Annotated[str, typer.Option(metavar="FORMAT", help="Of each panel's own file: svg, pdf or none.")] = "svg",
 ) -> None:
-    """Measure the flow: its field, profile, rate, concentration and diffusion."""
+    """Measure the flow: its field, profile and rate, the concentration, diffusion and sizes, and each track."""
     from ..pipeline.flow import products
     from ..recording import require_new
+    from ..rig import HoloflowError
 
     output = output or source.parent / f"{source.stem}-flow"
     require_new(output)
+    products.require_figure_format(figures)
+    if channel is None and (channel_depth_um, channel_width_um) != (None, None):
+        raise HoloflowError("A channel's size needs its shape too: add --channel slot, pipe or rectangle")
+    declared = None if channel is None else products.Channel(channel, channel_depth_um, channel_width_um)  # pyright: ignore[reportArgumentType]
     bar = partial(watch, description="Analysing")
-    report = products.analyze(source, time or ALL, [x or ALL, y or ALL, z or ALL], cells, period, bar)
-    report.write(output)
-    lines = [f"{name:26}{value}" for name, value in [("kind", report.kind), *report.lines()]]
-    typer.echo("\n".join([*lines, *report.notes, f"Wrote the tables and flow.png to {output}"]))
+    region_um = [x or ALL, y or ALL, z or ALL]
+    report = products.analyze(source, time or ALL, region_um, cells, period, bar, channel=declared, smooth=smooth)
+    report.write(output, figures)
+    lines = [
+        f"{name:26}{value}" for name, value in [("kind", report.kind), ("section", report.channel), *report.lines()]
+    ]
+    if len(report.kinds) > 1:
+        lines += ["", report.kinds.dropna(axis=1, how="all").to_string(index=False, float_format="{:.4g}".format), ""]
+    typer.echo("\n".join([*lines, *report.notes, f"Wrote the tables and figures to {output}"]))

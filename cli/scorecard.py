@@ -8,6 +8,8 @@ from ..simulation import Score, score
 
 
 class Scorecard:
+    """Scores each frame's detections against the simulated beads, and prints as a summary."""
+
     def __init__(self, rig: Rig) -> None:
         self.last: tuple[Frame, Detections] | None = None
         self._truth = enumerate(SimulatedCamera(rig).truth())
@@ -15,6 +17,7 @@ class Scorecard:
         self._frames, self._first_s, self._last_s = 0, 0.0, 0.0
 
     def take(self, record: Record) -> None:
+        """Take in the run's next record."""
         if isinstance(record, Frame):  # its detections come next
             self._frame = record
         elif isinstance(record, Detections):

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from ...pipeline.measures import UM3_PER_UL
 from ..history import History
 from ..run_state import Shown
 from .theme import ACCENT, DOUBT, INK, canvas, name_axis, pg, plot
@@ -16,7 +15,7 @@ ARROW = np.array([-0.5, 0.5, 0.5, 0.2 + 0.17j, 0.5, 0.2 - 0.17j])  # three strok
 
 
 def cell_means(xyz_um: np.ndarray, values: np.ndarray, bounds_um: np.ndarray, cells: int) -> tuple[np.ndarray, ...]:
-    """The centre and the mean of `values` in each cell that holds any, on a grid over as many axes as are given."""
+    """Return the centre and the mean of `values` in each cell that holds any, on a grid over the given axes."""
     least_um, size_um = bounds_um[:, 0], np.ptp(bounds_um, axis=1) / cells
     shape = (cells,) * len(bounds_um)
     flat = np.ravel_multi_index(tuple(((xyz_um - least_um) // size_um).astype(int).T), shape, mode="clip")
@@ -30,6 +29,8 @@ def _title(chart: Any, text: str) -> None:
 
 
 class FlowPane(QWidget):
+    """Four charts of the free particles in the latest frames."""
+
     def __init__(self) -> None:
         super().__init__()
         self._shown: Shown | None = None
@@ -55,9 +56,11 @@ class FlowPane(QWidget):
             plots.ci.layout.setColumnStretchFactor(column, (2, 3, 4, 3)[column])
 
     def draw(self, shown: Shown, history: History) -> None:
+        """Bring the charts up to date, unless they show this frame already."""
         if shown is self._shown:
             return
         self._shown, bounds_um, unit = shown, shown.bounds_um, shown.time_unit
+        per_ul = 1 / history.volume_ul(bounds_um)
         xyz_um, velocity = history.motion()
         centres_um, means = cell_means(xyz_um[:, :2], velocity[:, :2], bounds_um[:2], CELLS)
         fastest = np.hypot(*means.T).max(initial=0)
@@ -73,15 +76,15 @@ class FlowPane(QWidget):
         self._layers.setYRange(*bounds_um[2], padding=0)
 
         time, count, speed = history.trend().T
-        per_ul = UM3_PER_UL / np.ptp(bounds_um, axis=1).prod()
-        self.concentration.setScale(per_ul / 1000)
+        self.concentration.setScale(np.nan_to_num(per_ul, nan=1000) / 1000)
         for chart, curve, values in ((self._counts, self.count, count), (self._speeds, self.speed, speed)):
             is_known = np.isfinite(values)
             curve.setData(time[is_known] - time[-1], values[is_known])
             chart.setYRange(0, 1.15 * values[is_known].max(initial=0) or 5, padding=0)
             chart.setXRange(time[0] - time[-1] or -1, 0, padding=0.02)
             chart.setLabel("bottom", f"Time from now ({unit})")
-        _title(self._counts, f"{count[-1]:,.0f} particles, {count[-1] * per_ul:,.0f} per µL")
+        counted = f"{count[-1]:,.0f} particles, {count[-1] * per_ul:,.0f} per µL"
+        _title(self._counts, counted if np.isfinite(count[-1]) else "Particles")
         _title(self._speeds, f"Mean speed {speed[-1]:.3g} µm/{unit}" if np.isfinite(speed[-1]) else "Mean speed")
         self._layers.setLabel("bottom", f"Velocity (µm/{unit})")
         self._speeds.setLabel("left", f"µm/{unit}")

@@ -1,9 +1,21 @@
-"""What tracks say about the flow, gathered frame by frame in bounded memory."""
+"""What tracks say about the flow and the particles, gathered frame by frame."""
 
 from ...measures import view_um
 from .analysis import FlowAnalysis
-from .files import analyze
-from .report import FlowReport
-from .sums import Estimate
+from .channel import Channel
+from .report import FlowReport, require_figure_format
+from .sources import analyze
+from .statistics import Estimate
+from .survey import Survey, survey_frames
 
-__all__ = ["Estimate", "FlowAnalysis", "FlowReport", "analyze", "view_um"]
+__all__ = [
+    "Channel",
+    "Estimate",
+    "FlowAnalysis",
+    "FlowReport",
+    "Survey",
+    "analyze",
+    "require_figure_format",
+    "survey_frames",
+    "view_um",
+]

@@ -1,83 +1,74 @@
-"""The same sums for each period of time."""
+"""The count, the mean velocity and the diffusion in each period of time."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .blocks import Steps
-from .channel import Channel, relative_speed
-from .moments import MOTION, SPREAD, clusters
-from .sums import Estimate, Sums
+from .blocks import Block
+from .statistics import LEAST_CLUSTERS, numbered, starts
 
 MOST_PERIODS = 128  # unless the user sets their length
+CLUSTER_STEPS = 16
 
 
-class Period:
-    def __init__(self) -> None:
-        self.frames = self.free = 0
-        self.time = 0.0  # summed over the frames
-        self.motion, self.spread = Sums(MOTION), Sums(SPREAD)
-
-    def merge(self, other: "Period") -> None:
-        self.frames, self.free, self.time = self.frames + other.frames, self.free + other.free, self.time + other.time
-        self.motion.merge(other.motion)
-        self.spread.merge(other.spread)
-
-
-class Series:
-    """With no `length`, periods start one frame long and double whenever there would be too many."""
+class TimeSeries:
+    """Sums for each period. With no `length`, periods start one frame long and double when there are too many."""
 
     def __init__(self, length: float | None) -> None:
-        self._length, self._fixed = length or np.nan, length is not None
+        self._length, self._is_fixed = length or np.nan, length is not None
         self._origin = np.nan
-        self._periods: dict[int, Period] = defaultdict(Period)
+        self._sums: Any = pd.DataFrame()  # a row for each period
 
-    def add_frames(self, times: np.ndarray, free_times: np.ndarray, interval: float) -> None:
+    def period_of(self, times: np.ndarray) -> np.ndarray:
+        """Return the number of the period that holds each time."""
+        return np.floor((times - self._origin) / self._length).astype(np.int64)
+
+    def add(self, times: np.ndarray, interval: float, block: Block, diffusion_terms: np.ndarray) -> None:
+        """Take in a block, with the times of its frames, their usual interval, and what `Diffusion.add` returned."""
         if np.isnan(self._origin):
             # Half a frame early, so that no time stamp's jitter or rounding decides its period.
-            self._length = self._length if self._fixed else interval
+            self._length = self._length if self._is_fixed else interval
             self._origin = times[0] - min(interval, self._length) / 2
-        while not self._fixed and abs(times - self._origin).max() > MOST_PERIODS * self._length:
-            halves, self._periods, self._length = self._periods, defaultdict(Period), 2 * self._length
-            for number, half in halves.items():
-                self._periods[number // 2].merge(half)
-        for period, rows in self._split(times):
-            period.frames += len(rows)
-            period.time += times[rows].sum()
-        for period, rows in self._split(free_times):
-            period.free += len(rows)
+        while not self._is_fixed and abs(times - self._origin).max() > MOST_PERIODS * self._length:
+            self._sums, self._length = self._sums.groupby(self._sums.index // 2).sum(), 2 * self._length
 
-    def add_motion(self, steps: Steps, records: np.ndarray) -> None:
-        cluster = clusters(steps)
-        for period, rows in self._split(steps.time):
-            period.motion.add(records[rows], cluster[rows])
+        steps, periods = block.steps, np.unique(self.period_of(times))
 
-    def add_spread(self, steps: Steps, records: np.ndarray) -> None:
-        cluster = clusters(steps)
-        for period, rows in self._split(steps.time):
-            period.spread.add(records[rows], cluster[rows])
+        def summed(time: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+            return np.bincount(np.searchsorted(periods, self.period_of(time)), values, len(periods))
 
-    def table(self, channel: Channel, diffusion: Callable[[np.void], float], volume_ul: float) -> pd.DataFrame:
-        return pd.DataFrame([_row(self._periods[n], channel, diffusion, volume_ul) for n in sorted(self._periods)])
+        period = self.period_of(steps.time)
+        first = starts(steps.track, period, np.arange(len(period)) // CLUSTER_STEPS)
+        cluster, when = numbered(steps.track, period, np.arange(len(period)) // CLUSTER_STEPS), steps.time[first]
+        spread, time = (np.bincount(cluster, each) for each in diffusion_terms.T)
+        of_steps = dict(zip("xyz", steps.shift_um.T, strict=True))
+        of_steps |= {"duration": steps.duration, "single": ~steps.bridges}
+        of_steps["middle"] = (steps.time - steps.duration / 2) * ~steps.bridges
+        of_clusters = {name: np.bincount(cluster, values) for name, values in of_steps.items()}
+        of_clusters |= {"spread": spread, "time": time, "spread2": spread**2, "cross": spread * time, "time2": time**2}
+        of_clusters["clusters"] = np.sign(time)
+        sums = {
+            "frames": summed(times),
+            "frame_time": summed(times, times),
+            "free": summed(block.rows["time"][block.free]),
+        }
+        sums |= {name: summed(when, values) for name, values in of_clusters.items()}
+        self._sums = pd.DataFrame(sums, periods).add(self._sums, fill_value=0)
 
-    def _split(self, times: np.ndarray) -> Iterator[tuple[Period, np.ndarray]]:
-        number = np.floor((times - self._origin) / self._length).astype(np.int64)
-        for each, rows in pd.Series(number).groupby(number).indices.items():
-            yield self._periods[int(each)], np.asarray(rows)  # pyright: ignore[reportArgumentType]
-
-
-def _row(period: Period, channel: Channel, diffusion: Callable[[np.void], float], volume_ul: float) -> dict[str, float]:
-    sums, along, shape = period.motion.total, channel.along, channel.shape
-    row = {"time_s": period.time / period.frames, "frames": period.frames, "particles": period.free / period.frames}
-    row["concentration_per_ul"] = row["particles"] / volume_ul
-    row |= dict(zip(("vx_um_s", "vy_um_s", "vz_um_s"), sums["shift"][0] / (sums["time"][0] or np.nan), strict=True))
-    gain = Estimate()
-    if along is not None and shape is not None:
-        gain = period.motion.estimate(lambda sums: relative_speed(sums, along, shape))
-    for name, unit in (("peak_speed", "um_s"), ("flow_rate", "um2_s"), ("wall_shear_rate", "per_s")):
-        overall = channel.quantities.get(f"{name}_{unit}", Estimate()).value
-        row[f"{name}_{unit}"], row[f"{name}_error_{unit}"] = gain.value * overall, gain.error * abs(overall)
-    row["diffusion_um2_s"], row["diffusion_error_um2_s"] = period.spread.estimate(diffusion)
-    return row
+    def table(self, volume_ul: float, has_diffusion: bool) -> pd.DataFrame:
+        """Return one row for each period that has frames, by its number. Its time is the middle of its steps."""
+        sums = self._sums
+        diffusion = (sums["spread"] / sums["time"]).where(has_diffusion & (sums["time"] > 0))
+        scatter = (sums["spread2"] - 2 * diffusion * sums["cross"] + diffusion**2 * sums["time2"]).clip(0)
+        error = (scatter * sums["clusters"] / (sums["clusters"] - 3)).where(sums["clusters"] >= LEAST_CLUSTERS) ** 0.5
+        columns = {
+            "time_s": (sums["middle"] / sums["single"]).fillna(sums["frame_time"] / sums["frames"]),
+            "frames": sums["frames"].astype(int),
+            "particles": sums["free"] / sums["frames"],
+            "concentration_per_ul": sums["free"] / sums["frames"] / volume_ul,
+            **{f"v{axis}_um_s": sums[axis] / sums["duration"] for axis in "xyz"},
+            "diffusion_um2_s": diffusion,
+            "diffusion_error_um2_s": error / sums["time"],
+        }
+        return pd.DataFrame(columns)

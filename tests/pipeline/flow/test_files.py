@@ -1,5 +1,6 @@
 """Exports, each read back by the tool that it is for, and `holoflow analyze`."""
 
+import errno
 import sys
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from holoflow.cli import main
 from holoflow.pipeline.flow.products import analyze
 from holoflow.recording import exports, table, write_csv, write_recording
 from holoflow.recording.imports import read_table
-from holoflow.rig import POSITION, VELOCITY, Frame, Rig
+from holoflow.rig import POSITION, VELOCITY, Event, Frame, HoloflowError, Rig, Setup
 from tests.support.point_flows import RATE_HZ, Suspension, poiseuille, tracked
 
 RIG = """
@@ -121,6 +122,8 @@ def test_analyze_writes_tables_a_field_and_a_page(holoflow, recording, tmp_path)
     assert summary["peak_speed_um_s"] == pytest.approx(180, rel=0.005)
     assert summary["concentration_per_ul"] == pytest.approx(200 / (177 * 177 * 500e-9), rel=0.15)
     assert summary["frames"] == 21
+    assert "Depth z (µm)" in (tmp_path / "flow/figures/section.svg").read_text(encoding="utf-8")
+    assert pd.read_csv("flow/tracks.csv")["speed_um_s"].max() == pytest.approx(180, rel=0.1)
     assert (tmp_path / "flow/flow.png").read_bytes().startswith(b"\x89PNG")
     field, grid = pd.read_csv("flow/field.csv"), read_vtk(vtkRectilinearGridReader(), "flow/field.vtk")
     np.testing.assert_allclose([grid.GetPoint(row) for row in range(60)], field[list(POSITION)])
@@ -135,9 +138,80 @@ def test_a_table_gives_what_its_recording_gives(recording, detections, tmp_path)
         assert from_table[name].value == pytest.approx(from_recording[name].value, rel=0.01)
 
 
+def test_a_full_disk_leaves_no_folder(recording, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("holoflow.pipeline.flow.products.figures.save_figures", fail)
+    with pytest.raises(HoloflowError, match="No space left"):
+        analyze(recording, span=(0, 0.1)).write(tmp_path / "flow")
+    assert not list(tmp_path.iterdir())
+
+
+def with_regions(path, detections, regions):
+    """A recording in which the camera takes each region, in pixels, from its frame on."""
+    rig, records = Rig.from_toml(RIG), []
+    for found in detections:
+        if found.frame in regions:
+            x, y, columns, rows = regions[found.frame]
+            records.append(Event(found.frame, "camera", "Camera settings", {"region": [x, y, columns, rows]}))
+        particles = found.particles.copy()
+        for name, origin, size in (("x_um", x, columns), ("y_um", y, rows)):
+            particles[name] -= origin * rig.pixel_um
+            particles = particles[abs(particles[name] / rig.pixel_um + 0.5 - size / 2) < size / 2]
+        records += [
+            Frame(found.frame, found.time_s, np.zeros((rows, columns), np.uint8)),
+            replace(found, particles=particles),
+        ]
+    write_recording(path, rig, records)
+    return path
+
+
+def test_after_a_change_of_region_positions_share_one_origin_and_one_volume(recording, detections, tmp_path):
+    path = with_regions(tmp_path / "run.h5", detections, {0: (0, 0, 10, 10), 12: (3, 2, 6, 7)})
+    report = analyze(path)
+    same = analyze(recording, region_um=[(2.5 * 17.7, 8.5 * 17.7), (1.5 * 17.7, 8.5 * 17.7), (0, 500)])
+    assert report.summary["concentration_per_ul"].value == pytest.approx(
+        same.summary["concentration_per_ul"].value, rel=0.01
+    )
+    np.testing.assert_allclose(report.field[list(POSITION)], same.field[list(POSITION)])
+    assert report.tracks["speed_um_s"].max() < 200
+    assert any("region changes at the time 0.4" in note for note in report.notes)
+    later = analyze(path, span=(0.5, 1)).summary["concentration_per_ul"]
+    assert later.value == pytest.approx(200 / (177 * 177 * 500e-9), abs=2 * later.error)
+    with pytest.raises(HoloflowError, match="no part of the sample is seen throughout"):
+        analyze(with_regions(tmp_path / "apart.h5", detections, {0: (0, 0, 4, 10), 12: (5, 0, 4, 10)}))
+
+
+def test_the_localisers_notes_reach_the_report_and_frames_it_gave_up_on_are_not_empty(detections, tmp_path):
+    rig = Rig.from_toml(RIG)
+    records = [Setup(0, rig, np.ones((10, 10)), "given", True, "CPU", ["The depths are mirrored."])]
+    records.append(Event(0, "input", "The video's own clock was used."))
+    for found in detections[:12]:
+        records.append(Frame(found.frame, found.time_s, np.zeros((10, 10), np.uint8)))
+        if found.frame != 3:
+            records.append(
+                replace(found, particles=found.particles[:0], note="The frame is blank.") if found.frame > 9 else found
+            )
+    write_recording(tmp_path / "run.h5", rig, records)
+    report = analyze(tmp_path / "run.h5")
+    notes = " ".join(report.notes)
+    assert all(
+        words in notes for words in ("mirrored", "own clock", "Frame 10: The frame is blank", "1 frames were never")
+    )
+    assert report.summary["frames"].value == 8
+    assert report.summary["particles"].value == pytest.approx(205, rel=0.1)
+
+
+def test_a_sparse_table_has_its_empty_frames(tmp_path):
+    rows = [f"{frame},{frame // 10},{frame % 10},1,5" for frame in range(43) if frame % 10 < 3]
+    (tmp_path / "few.csv").write_text("\n".join(["frame,particle,x_um,y_um,z_um", *rows]))
+    assert analyze(tmp_path / "few.csv").summary["particles"].value == pytest.approx(15 / 43)
+
+
 def test_the_least_table_with_no_times_gets_a_page(holoflow, tmp_path):
     (tmp_path / "two.csv").write_text("frame,particle,x_um,y_um,z_um\n0,0,1,1,5\n1,0,2,1,5\n")
-    status, said = holoflow("analyze", "two.csv", "--cells", 1, 1, 1)
+    status, said = holoflow("analyze", "two.csv", "--cells", 1, 1, 1, "--figures", "none", "--smooth", 3)
     assert (status, "mean_vx_um_frame" in said) == (0, True)
     assert (tmp_path / "two-flow/flow.png").exists()
 
@@ -151,6 +225,10 @@ def test_the_least_table_with_no_times_gets_a_page(holoflow, tmp_path):
         (["--cells", 0, 1, 1], "at least 1 cell"),
         (["--period", 0], "positive time"),
         (["-o", "."], "exists"),
+        (["--channel", "tube"], "slot, a pipe or a rectangle"),
+        (["--channel-depth-um", 50], "needs its shape"),
+        (["--smooth", 4], "odd number"),
+        (["--figures", "gif"], "svg, pdf or none"),
     ],
 )
 def test_bad_options_get_one_line(holoflow, recording, tmp_path, options, cause):

@@ -59,18 +59,20 @@ def test_shear_flow():
 
 
 @pytest.mark.parametrize(
-    ("speed", "kind", "mean"),
+    ("speed", "kind", "mean", "slope"),
     [
-        (lambda depth: 6 + 0 * depth, "uniform", 6),
-        (lambda depth: 6 * (1 - (2 * depth - 1) ** 6), "parallel", 6 * 6 / 7),  # shear-thinning
-        (lambda depth: 6 * (6 * depth * (1 - depth) - 1), "parallel", 0),  # electro-osmosis in a closed cell
+        (lambda depth: 6 + 0 * depth, "uniform", 6, np.nan),
+        (lambda depth: 6 * (1 - (2 * depth - 1) ** 6), "power-law", 6 * 6 / 7, 72),  # shear-thinning
+        (lambda depth: 6 * (6 * depth * (1 - depth) - 1), "slip", 0, 36),  # electro-osmosis in a closed cell
+        (lambda depth: 6 * np.sin(np.pi * depth**2), "parallel", 6 * 0.50485, 12 * np.pi),
     ],
 )
-def test_other_profiles_have_a_flow_rate_but_no_wall_shear_rate(speed, kind, mean):
+def test_other_profiles_have_their_flow_rate_and_wall_shear_rate(speed, kind, mean, slope):
     report = report_of(Suspension(layered(speed)), 20)
     assert report.kind == kind
     assert values(report)["flow_rate_um2_s"] == pytest.approx(mean * RATE_HZ * 500, abs=700)
-    assert np.isnan(values(report)["wall_shear_rate_per_s"])
+    value, error = report.summary["wall_shear_rate_per_s"]
+    assert value == pytest.approx(slope * RATE_HZ / 500, abs=min(0.2, 4 * error), nan_ok=True)
 
 
 def test_a_vortex_has_a_field_but_no_channel_figures():
@@ -125,7 +127,8 @@ def test_a_roll_is_not_taken_for_shear_and_settling_is_no_sideways_flow():
 def test_swimmers_are_not_passed_off_as_diffusing():
     swim = np.random.default_rng(0).normal(0, 0.3, (500, 3))
     report = report_of(Suspension(lambda *_: swim, margin_um=0), 30)
-    assert report.kind == "mixed"
+    assert report.kind == "swimming"
+    assert np.isnan(values(report)["diffusion_um2_s"])
     assert any("MSD in x and y and z is not straight" in note for note in report.notes)
 
 
@@ -143,7 +146,8 @@ def test_standard_errors_match_the_scatter_between_runs():
         assert abs(np.mean(scores)) < 0.6, name
         assert 0.65 < np.std(scores) < 1.35, name
     cells = pd.concat(report.field for report in reports).groupby("z_um")
-    assert (cells["vx_um_s"].std() / cells["vx_error_um_s"].mean()).mean() == pytest.approx(1, abs=0.2)
+    assert (cells["mean_vx_um_s"].std() / cells["mean_vx_error_um_s"].mean()).mean() == pytest.approx(1, abs=0.2)
+    assert 1 / 1.5 < (cells["vx_um_s"].std() / cells["vx_error_um_s"].mean()).mean() < 1.5
 
 
 def test_the_series_follows_the_pump():

@@ -1,0 +1,61 @@
+"""Where a suspension ends along one coordinate."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..statistics import starts
+
+STRAY_GAP = 7  # in spacings of independent particles: chance leaves so wide a gap once in a thousand times
+MEAN_ROWS = 6  # a mean of so many has less noise than one row, and still follows a bead that touches the wall
+OUTER_TRACKS = 10
+OVERSHOOT = 1.3  # of the highest such mean, in its standard errors; simulated suspensions give 0.7 to 2.1
+
+
+class Edge(NamedTuple):
+    """The end of a suspension, with its standard error."""
+
+    value: float
+    error: float
+    outermost: float  # the furthest row that is no stray
+    tracks: float  # how many independent particles the rows are worth, judged by how long those near the edge stay
+
+
+def upper_edge(values: np.ndarray, track: np.ndarray, noise: float) -> Edge:
+    """Find the upper end of (n,) values, in the order of their tracks, that have this standard error.
+
+    Counting suits many particles with large errors, and the nearest approach suits a few with small ones.
+    """
+    counted = _by_counting(values, track, noise)
+    first = starts(track, np.arange(len(values)) // MEAN_ROWS)
+    whole = np.diff(first, append=len(values)) == MEAN_ROWS
+    means, highest = (each.reduceat(values, first)[whole] for each in (np.add, np.maximum))
+    means = means / MEAN_ROWS
+    order = np.argsort(-means)
+    reach = 3 * noise + STRAY_GAP * 2 * (counted.outermost - np.median(values)) / counted.tracks
+    order = order[means[order] <= counted.outermost + reach]
+    nearest = order[np.sort(np.unique(track[first][whole][order], return_index=True)[1])[: OUTER_TRACKS + 1]]
+    if len(nearest) <= OUTER_TRACKS or whole.sum() * MEAN_ROWS < len(values) / 2:
+        return counted
+    # The wall lies beyond the nearest track by about as much as that lies beyond the next.
+    spacing = float(np.ptp(means[nearest])) / OUTER_TRACKS
+    error = float(np.hypot(1.2 * spacing, np.mean(highest[nearest] - means[nearest]) / 3))
+    value = means[nearest[0]] + spacing - OVERSHOOT * noise / np.sqrt(MEAN_ROWS)
+    return counted if counted.error < max(noise / 4, error / 3) else counted._replace(value=float(value), error=error)
+
+
+def _by_counting(values: np.ndarray, track: np.ndarray, noise: float) -> Edge:
+    """Count the rows beyond a point just inside the edge, and add the room that they need at the density further in.
+
+    That has no bias from the noise, nor from the gap that a few particles leave by chance.
+    """
+    order = np.argsort(-values)
+    values, track, count = values[order], track[order], len(values)
+    stay = np.bincount(track)[track[: count // 5 + 1]].mean()
+    outer, inner = count // 20, count // 2
+    density = (inner - outer) / (values[outer] - values[inner] + 1e-9)
+    first = int(np.argmin(STRAY_GAP * np.arange(inner + 1) + density * values[: inner + 1]))
+    start = values[min(first + int(0.8 * stay), inner)] - 3 * noise
+    beyond = np.bincount(track[(values >= start) & (values <= values[first] + 3 * noise + stay / density)])
+    variance = np.square(beyond).sum() + beyond.sum() ** 2 * stay / (inner - outer + 1)
+    return Edge(float(start + beyond.sum() / density), float(np.sqrt(variance) / density), values[first], count / stay)
