@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from holoflow.rig import PARTICLE, Detections, Rig
-from tests.support.live_run import RIG
+from tests.support.live_run import RIG, is_alive
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # as holoflow sets it, for tests that import the library first
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -56,7 +56,8 @@ def _logs_stay_out_of_the_home_folder(tmp_path_factory):
 def _no_process_is_left():
     before = set(psutil.Process().children(recursive=True))
     yield
-    left = set(psutil.Process().children(recursive=True)) - before
+    started = set(psutil.Process().children(recursive=True)) - before
+    left = {each for each in started if is_alive(each) and each.name() != "conhost.exe"}  # a Windows console
     for process in left:
         process.kill()
     assert not left

@@ -86,7 +86,7 @@ class Live:
     def stages(self) -> dict[str, psutil.Process]:
         found = {"supervisor": psutil.Process(self.process.pid)}
         for child in found["supervisor"].children(recursive=True):
-            with suppress(psutil.Error, ValueError):  # it is just starting, or has just ended
+            with suppress(psutil.Error, OSError, ValueError):  # it is just starting, or has just ended
                 self._seen.add(child)
                 module = (words := child.cmdline())[words.index("-m") + 1]
                 found[module.split(".")[-1].replace("acquisition", "camera")] = child
