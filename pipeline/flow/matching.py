@@ -15,6 +15,7 @@ CANDIDATES = 3
 DEGREES_OF_FREEDOM = 4  # of Student's t: real misses have longer tails than stated errors allow
 LOG_PEAK = -2.5917  # of that density in three dimensions, at unit scale
 SEEN_ODDS = 5.0  # that a track is seen again; each miss divides them by five
+SURE_EVIDENCE = 6  # chance gives so much to one pair in 400, which leaves room for clumps and layers
 STRAY_ODDS = 0.05  # that a new track ignores the flow, as a stuck bead does
 STRAY_REACH = 0.03  # its step, in spacings of the detections that no track explains
 TYPICAL_STEP_UM = 0.3  # weighs depth against the sideways axes until the diffusion is known
@@ -108,6 +109,13 @@ def match_tracks(tracks: Tracks, index: DetectionIndex, diameters: Diameters, bi
     evidence -= tracks.diameters.take(track).penalty(diameters.take(detection))
     likely = evidence > 0
     return assign(Pairs(track[likely], detection[likely], evidence[likely]))
+
+
+def is_beyond_chance(pairs: Pairs, index: DetectionIndex, births: float) -> bool:
+    """Whether most of many detections are so close to predictions that the costlier test with decoys is needless."""
+    count = len(index.xyz_um)
+    by_chance = np.log(SEEN_ODDS * count / births)  # the evidence of a typical pair in unrelated frames
+    return count >= 50 and np.count_nonzero(pairs.evidence > by_chance + SURE_EVIDENCE) > count / 2
 
 
 def assign(pairs: Pairs) -> Pairs:

@@ -11,7 +11,7 @@ from .tracks import Tracks
 
 MEMORY_STEPS = 4096
 MEMORY_FRAMES = 16
-REFIT_FRAMES = 8  # how often a steady flow is fitted again
+REFIT_FRAMES = 16  # how often a steady flow is fitted again
 FIRST_STEP_UM = 0.15  # a Brownian step, until the data give a better one
 LEAST_STEP_UM = 1e-3
 LATERAL = np.array([1.0, 1.0, 0.0])
@@ -37,7 +37,7 @@ class MotionModel:
         self.diffusion = least + rest * interval / 2  # the variance that position gains in unit time
         self._process_noise = np.zeros(3)  # and velocity
         self._history: deque[Displacements] = deque(maxlen=MEMORY_FRAMES)
-        self._frames_unfitted = 0
+        self._frames_unfitted = self._steady_frames = 0
 
     def forecast(self, tracks: Tracks, interval: float) -> Forecast:
         """Predict the tracks after `interval`."""
@@ -75,9 +75,11 @@ class MotionModel:
         some = thinned(rows, 256)
         if _has_changed(steps.take(some), slip[some]):
             self._history.clear()
+            self._steady_frames = 0
         self._history.append(steps.take(rows))
         self._frames_unfitted += 1
-        if self._frames_unfitted >= min(REFIT_FRAMES, len(self._history) / 2):
+        self._steady_frames += 1
+        if self._frames_unfitted >= min(REFIT_FRAMES, self._steady_frames / 2):
             frames = max(1, round(MEMORY_STEPS / len(rows)))
             self.flow = FlowMap(
                 Displacements._make(map(np.concatenate, zip(*list(self._history)[-frames:], strict=True)))

@@ -8,7 +8,7 @@ from ...rig import HoloflowError
 from .cold_start import find_flow
 from .diameters import Diameters
 from .flow_map import FlowMap
-from .matching import NO_PAIRS, DetectionIndex, Pairs, match_tracks, others
+from .matching import NO_PAIRS, DetectionIndex, Pairs, is_beyond_chance, match_tracks, others
 from .motion import Forecast, MotionModel
 from .tracks import Tracks
 
@@ -99,10 +99,12 @@ class Tracker:
 
         Both are NaN for a track that was never given a diameter with an error.
         """
-        order = np.argsort(self._tracks.particle)
-        if not np.isin(particle, self._tracks.particle).all():
+        order = np.argsort(self._tracks.particle, kind="stable")  # they are nearly in order already
+        numbers = np.append(self._tracks.particle[order], -1)
+        place = np.searchsorted(numbers[:-1], particle)
+        if (numbers[place] != particle).any() or (place == len(order)).any():
             raise HoloflowError("The tracker was asked for the diameter of a track that has ended or never began")
-        diameters = self._tracks.diameters.take(order[np.searchsorted(self._tracks.particle, particle, sorter=order)])
+        diameters = self._tracks.diameters.take(order[place])
         return diameters.diameter_um, np.sqrt(diameters.variance)
 
     def _forecast_for(self, time: float) -> Forecast:
@@ -120,10 +122,11 @@ class Tracker:
     def _match(self, forecast: Forecast, index: DetectionIndex, diameters: Diameters) -> tuple[Forecast, Pairs]:
         """Match by the flow known so far. If that links unusually few, look for the flow afresh."""
         births = max(0.02, 1 - self._linked_share) * len(index.xyz_um)
-        related = (
-            self._motion and len(forecast.tracks.particle) and index.distance_over_chance(forecast.tracks.xyz_um) < 1
-        )
-        pairs = match_tracks(forecast.tracks, index, diameters, births) if related else NO_PAIRS
+        pairs = NO_PAIRS
+        if self._motion and len(forecast.tracks.particle):
+            pairs = match_tracks(forecast.tracks, index, diameters, births)
+            if not is_beyond_chance(pairs, index, births) and index.distance_over_chance(forecast.tracks.xyz_um) >= 1:
+                pairs = NO_PAIRS
         recent = np.flatnonzero(self._tracks.misses < 1)
         possible = min(len(recent), len(index.xyz_um))
         if len(pairs.detection) < max(0.3, 0.7 * self._linked_share) * possible:

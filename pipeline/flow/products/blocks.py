@@ -1,7 +1,8 @@
 """A stream of frames, cut into blocks that are small enough to sort by track, and a bounded sample of them all."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -60,6 +61,12 @@ class RandomSubset:
     def __init__(self, most: float) -> None:
         self._most, self._threshold = most, np.inf
         self._parts: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def __deepcopy__(self, _: object) -> Self:
+        """The arrays are never changed, so a copy shares them."""
+        twin = copy(self)
+        twin._parts = list(self._parts)
+        return twin
 
     def add(self, records: np.ndarray, group: np.ndarray) -> None:
         """Take in records, with the integer that names the group of each."""
