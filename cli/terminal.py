@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, Ti
 from rich.table import Column
 
 from ..monitor import Health, duration, panel
+from ..pipeline.measures import was_counted
 from ..pipeline.notes import Notes
 from ..rig import Detections, Event, Record, Setup, Status
 
@@ -55,7 +56,7 @@ class Terminal:
 
     def __init__(self, total: int | None, is_live: bool = False) -> None:
         self._is_live, self._recording_shown, self._line = is_live, "", "Starting"
-        self.frames = self.particles = 0
+        self.frames = self.particles = self._counted = 0
         self.status: Status | None = None
         self._notes, self._setup_shown, self._logged_s = Notes(), "", time.monotonic()
         console = Console(stderr=True)
@@ -93,6 +94,7 @@ class Terminal:
             self._redraw()
         elif isinstance(record, Detections):
             self.frames, self.particles = self.frames + 1, self.particles + len(record.particles)
+            self._counted += was_counted(record, usual_count=0)  # a replay's frame may have been skipped live
             self._line = f"Frame {record.frame}: {len(record.particles)} particles"
             self._redraw()
         elif isinstance(record, Event) and self._is_live and record.is_for_people and record.kind != "input":  # a note
@@ -124,4 +126,4 @@ class Terminal:
     def summary(self) -> str:
         """One sentence on how many frames and particles there were."""
         frames = f"{self.frames} frame{'s' * (self.frames != 1)}"
-        return f"Localised {frames}, with {self.particles / max(self.frames, 1):.1f} particles a frame"
+        return f"Localised {frames}, with {self.particles / max(self._counted, 1):.1f} particles a frame"

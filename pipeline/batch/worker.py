@@ -4,14 +4,14 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
+from ...rig.processes import take_lifeline
 from .pipes import receive, send
 from .workers import reply
 
 
 def serve() -> None:
     """Answer tasks until the command closes the pipe."""
-    tasks, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, a pending read of it would block imports
+    tasks, answers = take_lifeline(), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not pass for an answer
     working = ThreadPoolExecutor(max_workers=1)  # this thread stays free to notice that the command has gone
     working.submit(import_module, "holoflow.pipeline.localiser")  # while another worker makes the first estimates
