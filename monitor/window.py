@@ -31,7 +31,7 @@ from .viewfinder import Viewfinder
 PANES = ("Hologram", "Volume", "Flow", "Sample", "Health", "Controls")
 REDRAW_MS = 30
 FIGURES_S = 0.5  # between redraws of the numbers and charts, which could not be read any faster
-HISTOGRAM_S = 0.1  # between the camera's frames, while only their histogram is shown
+HISTOGRAM_S = 0.1  # between histograms, and so between the camera's frames unless they are shown
 MESSAGE_MS = 10_000
 
 
@@ -42,7 +42,7 @@ class Window(QMainWindow):
         """Pictures are saved to `folder`, and recordings are looked for there."""
         super().__init__()
         self.state, self._link, self._folder, self._figures_s = RunState(), link, folder, 0.0
-        self._viewfinder, self._raw = viewfinder, None
+        self._viewfinder, self._raw, self._histogram_s = viewfinder, None, 0.0
         self.setWindowTitle(f"holoflow: {printable(title)}")
         self.setStyleSheet(STYLE)
         self.volume, self.flow, self.sample, self.health = VolumePane(), FlowPane(), SamplePane(), HealthPane()
@@ -160,7 +160,8 @@ class Window(QMainWindow):
         health, shown, view = self.state.health, self.state.shown, self.hologram.view.currentText()
         is_raw, age_s = view == "Raw" or not shown, health.age_s
         raw = self._camera_frame(0 if is_raw else HISTOGRAM_S)
-        if newest := raw or shown:
+        if (newest := raw or shown) and time.monotonic() - self._histogram_s > HISTOGRAM_S:
+            self._histogram_s = time.monotonic()
             self.hologram.charts.draw_histogram(newest.frame)
         if raw and is_raw:
             shown, view, age_s = raw, "Raw", self._viewfinder.age_s

@@ -175,7 +175,7 @@ def test_the_background_is_divided_out_and_saturation_marked(window, scene, smal
     show(window, replace(scene[0], background=background), StampedFrame(9, 0.45, pixels), scene[-1])
     assert np.ptp(hologram.image.image[60]) <= 1
     assert colour_at(hologram, hologram.box, 101 * small_rig.pixel_um, 41 * small_rig.pixel_um).name() == SATURATED
-    assert hologram.charts.histogram.getData()[1][-1] == np.log1p(9)
+    qtbot.waitUntil(lambda: bool(hologram.charts.histogram.getData()[1][-1] == np.log1p(9)))
     assert np.ptp(hologram.bar.getData()[0]) == pytest.approx(float(hologram.bar_text.toPlainText().split()[0]))
     qtbot.keyClick(window, "1")
     show(window)
