@@ -21,7 +21,8 @@ def pupil_equations(operators: Operators, fit: Fit, particles: Scatterers) -> np
         return np.array([*own, *sampling.light.pupil_modes(ky, kx)], np.float32)
 
     patches = model.patches(particles)
-    overlaps = [model.correlate(patches, 2 * fit.whitened * phase)[:, 0] for phase in phases(sampling.cell)]
+    weighted = fit.residual * operators.solver.residuals.spread(model.backend.upload(2 * fit.noise.weights))
+    overlaps = [model.correlate(patches, weighted * phase)[:, 0] for phase in phases(sampling.cell)]
     slope = (np.column_stack(overlaps) * particles.amplitude.conj()[:, None]).imag
 
     rays = phases((PATCH, PATCH))

@@ -8,7 +8,8 @@ from .backpropagation import Backpropagator, PlaneBatch
 from .forward import PATCH, ForwardModel, Patches
 from .fourier import fast_even, resample, synthesise
 from .light import Light, fade, plane_waves, radii, wavenumbers
-from .mie import sphere_spectra, sphere_spectrum
+from .mie import FormFactors, sphere_spectra, sphere_spectrum
+from .radial import RadialModel, coarser, transform
 from .residual import Noise, ResidualSpectrum
 from .sampling import Sampling
 from .scatterers import Scatterers
@@ -20,15 +21,18 @@ __all__ = [
     "Array",
     "Backend",
     "Backpropagator",
+    "FormFactors",
     "ForwardModel",
     "Light",
     "Noise",
     "Patches",
     "PlaneBatch",
+    "RadialModel",
     "ResidualSpectrum",
     "Sampling",
     "Scatterers",
     "choose_backend",
+    "coarser",
     "cuda_graph",
     "fade",
     "fast_even",
@@ -41,5 +45,6 @@ __all__ = [
     "sphere_spectra",
     "sphere_spectrum",
     "synthesise",
+    "transform",
     "wavenumbers",
 ]

@@ -15,12 +15,13 @@ import numpy as np
 
 from .backend.algebra import product
 from .backend.arrays import Array, Backend
+from .backend.patches import add_patches, read_patches
 from .fourier import synthesise
 from .light import fade, plane_waves, radii, wavenumbers
 from .sampling import RINGS, Sampling
 from .scatterers import Scatterers
 
-PATCH = 28  # samples across a patch
+PATCH = 32  # samples across a patch
 TAIL = 4  # of which this many on each side are left for the spot's ringing
 PHASE_TOLERANCE_RAD = 0.04  # the rms error of the row-times-column form, at a slab's faces
 
@@ -30,20 +31,12 @@ class Patches:
     """Particles laid out in their slabs. Each pair holds the y factor, then the x factor."""
 
     spectra: tuple[Array, ...]  # (n, PATCH) each
-    indices: tuple[Array, ...]  # (n, PATCH) each: the rows and the columns of the cell that a patch covers
-    slab: Array  # (n,)
-    slabs: int
-
-    def within(self, slabs: slice, cell: tuple[int, ...]) -> tuple[Array, Array]:
-        """Which particles lie in these slabs, and their (m, PATCH, PATCH) indices into the slabs, flattened."""
-        members: Array = slice(None)
-        if slabs != slice(0, self.slabs):
-            (members,) = ((self.slab >= slabs.start) & (self.slab < slabs.stop)).nonzero()
-        rows = ((self.slab[members, None] - slabs.start) * cell[0] + self.indices[0][members]) * cell[1]
-        return members, rows[:, :, None] + self.indices[1][members][:, None, :]
+    corners: Array  # (n, 3): each patch's slab, and its first row and column of the padded grid
 
 
 class ForwardModel:
+    """The linear map from particles to the spectrum of their summed field, on the padded grid, and its adjoint."""
+
     def __init__(self, sampling: Sampling, form: Callable[[np.ndarray], np.ndarray], backend: Backend) -> None:
         """`form` gives the model particle's spectrum at each |k|, as `sphere_spectrum` does."""
         self.sampling, self.backend = sampling, backend
@@ -54,7 +47,7 @@ class ForwardModel:
             return np.interp(k, table_k, form(table_k) * light.transfer(table_k), right=0)
 
         self.ring_form_factor = seen_form(sampling.ring_k)
-        bend, misfit_per_um = _separable_lag(sampling)
+        bend, misfit_per_um = _separable_kz(sampling)
         spread_um = (PATCH / 2 - TAIL) * min(sampling.pitch_um) / sampling.slope
         depth_um = sampling.z_max_um - sampling.z_min_um
         self._slabs = math.ceil(depth_um / (2 * min(spread_um, PHASE_TOLERANCE_RAD / misfit_per_um)))
@@ -66,6 +59,8 @@ class ForwardModel:
         self.form = upload(seen_form(k) * uneven / sampling.cell_um2)  # the weight of each plane wave of the cell
         self._slab_forms = self.form * backend.cis(upload(light.relative_kz(k) * slab_z_um[:, None, None]))
         self._slab_filters = self._slab_forms.conj()
+        batches = backend.batches(self._slabs)
+        self._batches = [batches[share] for share in backend.shares(len(batches))]  # for each thread
 
         axis_k = [wavenumbers(PATCH, pitch) for pitch in sampling.pitch_um]
         # Per axis: the phase that a wave gains per unit of nothing, of sideways shift and of depth.
@@ -78,12 +73,13 @@ class ForwardModel:
         self._patch_rings = sampling.rings((PATCH, PATCH))
 
     def patches(self, particles: Scatterers) -> Patches:
+        """Lay the particles out in their slabs, at unit amplitude."""
         sampling, xp = self.sampling, self.backend.xp
         z_um = particles.xyz_um[:, 2:]
         slab = xp.floor((z_um - sampling.z_min_um) / self._slab_um).clip(0, self._slabs - 1)
         defocus_um = z_um - sampling.z_min_um - (slab + 0.5) * self._slab_um
-        spectra, indices = [], []
-        for axis, (pitch, cell) in enumerate(zip(sampling.pitch_um, sampling.cell, strict=True)):
+        spectra, corners = [], [slab]
+        for axis, pitch in enumerate(sampling.pitch_um):
             _, shift, bend = self._rates[axis]
             along_um = particles.xyz_um[:, 1 - axis, None] - sampling.origin_um[axis]
             first = xp.rint(along_um / pitch) - PATCH // 2
@@ -91,8 +87,8 @@ class ForwardModel:
             # Rays that miss the view are faded out before they can wrap around the cell and back into it.
             kept = fade(self._miss_um(particles, axis), 0.2 * sampling.guard_um, 0.9 * sampling.guard_um)
             spectra.append(wave * (kept * self._rolloffs[axis] * self._taper(particles, axis)))
-            indices.append((first.astype(np.intp) + xp.arange(PATCH)) % cell)
-        return Patches(tuple(spectra), tuple(indices), slab[:, 0].astype(np.intp), self._slabs)
+            corners.append(first)
+        return Patches(tuple(spectra), xp.concatenate(corners, axis=1).astype(np.intp))
 
     def spectrum(self, patches: Patches, amplitude: Array) -> Array:
         """The plane waves that the particles send to the camera, on the cell."""
@@ -100,38 +96,39 @@ class ForwardModel:
         column, row = (backend.ifft(spectrum.copy(), (1,)) for spectrum in patches.spectra)
         column *= amplitude[:, None]
 
-        def from_slabs(slabs: slice) -> Array:
-            members, places = patches.within(slabs, self.sampling.cell)
-            planes = backend.xp.zeros(self._slab_forms[slabs].shape, np.complex64)
-            values = column[members][:, :, None] * row[members][:, None, :]
-            backend.add_at(planes.ravel(), places.ravel(), values.ravel())
-            planes = backend.fft(planes)
-            planes *= self._slab_forms[slabs]
-            return planes.sum(axis=0) if len(planes) > 1 else planes[0]
+        def from_slabs(batches: list[slice]) -> Array:
+            total = None
+            for slabs in batches:
+                planes = backend.xp.zeros(self._slab_forms[slabs].shape, np.complex64)
+                add_patches(backend, planes, slabs.start, patches.corners, column, row)
+                planes = backend.fft(planes)
+                planes *= self._slab_forms[slabs]
+                part = planes.sum(axis=0) if len(planes) > 1 else planes[0]
+                total = part if total is None else iadd(total, part)
+            return total
 
-        return reduce(iadd, backend.map(from_slabs, backend.batches(self._slabs)))
+        return reduce(iadd, backend.map(from_slabs, self._batches))
 
     def field(self, spectrum: Array) -> Array:
         """The beam plus those waves, on the view's fine grid."""
         return 1 + synthesise(self.backend, spectrum, self.sampling.fine_cell, self.sampling.fine)
 
     def correlate(self, patches: Patches, spectrum: Array) -> Array:
-        """The overlap of `spectrum` with each particle's own, times (1, -kx, -ky, lag), as (n, 4)."""
+        """The overlap of `spectrum` with each particle's own, times (1, -kx, -ky, kz - K), as (n, 4)."""
         backend = self.backend
-        sums = backend.xp.empty((len(patches.slab), 3, 3), np.complex64)
+        columns, rows = (
+            backend.ifft(own[:, None, :] * rates, (2,)).conj()
+            for own, rates in zip(patches.spectra, self._rates, strict=True)
+        )
+        by_column = backend.xp.empty(columns.shape, np.complex64)
 
-        def in_slabs(slabs: slice) -> None:
-            members, places = patches.within(slabs, self.sampling.cell)
-            planes = backend.ifft(spectrum * self._slab_filters[slabs], norm="forward")
-            columns, rows = (
-                backend.ifft(own[members][:, None, :] * rates, (2,)).conj()
-                for own, rates in zip(patches.spectra, self._rates, strict=True)
-            )
-            sums[members] = product(
-                backend, product(backend, columns, planes.ravel().take(places)), rows.swapaxes(1, 2)
-            )
+        def in_slabs(batches: list[slice]) -> None:
+            for slabs in batches:
+                planes = backend.ifft(spectrum * self._slab_filters[slabs], norm="forward")
+                read_patches(backend, planes, slabs.start, patches.corners, columns, by_column)
 
-        list(backend.map(in_slabs, backend.batches(self._slabs)))
+        backend.map(in_slabs, self._batches)
+        sums = product(backend, by_column, rows.swapaxes(1, 2))
         return backend.xp.stack([sums[:, 0, 0], sums[:, 0, 1], sums[:, 1, 0], sums[:, 0, 2] + sums[:, 2, 0]], axis=1)
 
     def ring_information(self, weights: np.ndarray) -> np.ndarray:
@@ -174,8 +171,8 @@ class ForwardModel:
         return self.backend.xp.exp(particles.taper_um[:, None] * self._rates[axis][2])
 
 
-def _separable_lag(sampling: Sampling) -> tuple[Callable[[np.ndarray], np.ndarray], float]:
-    """The function for which bend(kx) + bend(ky) is closest to lag(k) over the band, and its rms misfit."""
+def _separable_kz(sampling: Sampling) -> tuple[Callable[[np.ndarray], np.ndarray], float]:
+    """The function for which bend(kx) + bend(ky) is closest to kz - K over the band, and its rms misfit."""
 
     def powers(k: np.ndarray) -> np.ndarray:
         return np.minimum(abs(k) / sampling.band_k, 1.05)[..., None] ** np.array([0, 2, 4])

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Light:
     magnification: float
     spherical_rad: float
     modes_rad: tuple[float, ...]  # of astigmatism and coma, in the order of `pupil_modes`
+    curvature: float = 0.0  # of the beam at the focal plane, per µm: 1 / the distance of a point source
 
     @classmethod
     def of(cls, rig: Rig) -> Self:
@@ -32,7 +33,22 @@ class Light:
         aberration = rig.optics.spherical_aberration_rad or 0.0
         modes_rad = tuple(rig.calibration.value(name) if rig.calibration else 0.0 for name in PUPIL_MODES)
         medium_index, magnification = rig.sample.medium_index, rig.optics.magnification
-        return cls(wavenumber, medium_index, pupil_k, band_k, rig.pixel_um, magnification, aberration, modes_rad)
+        curvature = 1 / (rig.optics.source_distance_um or math.inf)
+        return cls(
+            wavenumber, medium_index, pupil_k, band_k, rig.pixel_um, magnification, aberration, modes_rad, curvature
+        )
+
+    def apparent_depth(self, z_um: Any) -> Any:
+        """Return the depth at which an object would make the same hologram under a plane wave.
+
+        By the Fresnel scaling theorem, an object at z under a point source at L looks like one M = L / (L - z) times
+        larger, M times further from the axis, at M z. The models work in these apparent coordinates.
+        """
+        return z_um / (1 - z_um * self.curvature)
+
+    def zoom(self, apparent_z_um: Any) -> Any:
+        """Return that factor M, from the apparent depth."""
+        return 1 + apparent_z_um * self.curvature
 
     def kz(self, k: np.ndarray | float) -> np.ndarray:
         # Waves that cannot travel are outside every band; the floor only keeps their arithmetic finite.

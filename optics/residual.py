@@ -75,6 +75,10 @@ class ResidualSpectrum:
         sums = self.backend.sum_by(self._lanes, values.ravel(), LANES * (RINGS + 1))
         return sums.reshape(LANES, -1).sum(axis=0)[:RINGS]
 
+    def ring_power(self, spectrum: Array) -> Array:
+        """Return the sum of a spectrum's power over each ring."""
+        return self.ring_sums(spectrum.real**2 + spectrum.imag**2)
+
     def ring_means(self, values: Array) -> np.ndarray:
         return self.backend.download(self.ring_sums(values)) / self._bins.clip(1, None)
 

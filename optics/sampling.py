@@ -33,7 +33,8 @@ class Sampling:
     @classmethod
     def of(cls, rig: Rig, shape: tuple[int, ...], band_k: float = math.inf) -> Self:
         light = Light.of(rig)
-        return cls(light, shape, rig.sample.z_min_um, rig.sample.z_max_um, min(band_k, light.band_k))
+        z_min_um, z_max_um = map(light.apparent_depth, (rig.sample.z_min_um, rig.sample.z_max_um))
+        return cls(light, shape, z_min_um, z_max_um, min(band_k, light.band_k))
 
     @cached_property
     def view_um(self) -> tuple[float, ...]:
@@ -127,6 +128,21 @@ class Sampling:
         return np.array([*self.origin_um[::-1], self.planes_um[0]]), np.array(
             [*self.pitch_um[::-1], self.plane_step_um]
         )
+
+    def apparent(self, xyz_um: np.ndarray) -> np.ndarray:
+        """Return where (n, 3) true positions appear to be, as `Light.apparent_depth` explains."""
+        return self.axis_um + (xyz_um - self.axis_um) / (1 - xyz_um[:, 2:] * self.light.curvature)
+
+    def true(self, apparent_um: np.ndarray, error_um: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the true positions of apparent ones, and their errors. An error in depth spreads sideways."""
+        zoom, aside_um = self.light.zoom(apparent_um[:, 2:]), apparent_um - self.axis_um
+        spread_um = aside_um * (1, 1, 0) * self.light.curvature * error_um[:, 2:] / zoom**2
+        return self.axis_um + aside_um / zoom, np.hypot(error_um / zoom ** np.array([1, 1, 2]), spread_um)
+
+    @property
+    def axis_um(self) -> np.ndarray:
+        """The middle of the view in the focal plane, above which a point source lies."""
+        return np.append((np.array(self.shape[::-1]) - 1) * self.light.pixel_um / 2, 0)
 
     def in_view(self, xyz_um: np.ndarray) -> np.ndarray:
         pixels = xyz_um[:, :2] / self.light.pixel_um + 0.5

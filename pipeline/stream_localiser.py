@@ -52,7 +52,7 @@ class StreamLocaliser:
 
     @property
     def is_sure(self) -> bool:
-        return bool(self._localiser and self._localiser.is_sure)
+        return bool(self._localiser and self._localiser.estimator.current.sure)
 
     def repeat_setup(self) -> None:
         """Lead the next frame with a setup, though nothing has changed."""
@@ -72,11 +72,23 @@ class StreamLocaliser:
         found = localiser(shot)
         found.particles["particle"] += self._first_track
         self._next_track = next_track(found, self._next_track)
-        if self._told == (state := (localiser.rig, localiser.background_kind, list(localiser.notes))):
+        estimate, notes = localiser.estimator.current, localiser.notes
+        if self._told == (state := (estimate.rig, estimate.model, localiser.background_renewals, notes)):
             return [shot, found]
-        rig, kind, notes = self._told = state
-        background, device = localiser.background.copy(), localiser.device
-        setup = Setup(shot.number, rig, background, kind, self._fit, device, notes, shot.epoch, self._weights_sha256)
+        self._told = state
+        setup = Setup(
+            shot.number,
+            estimate.rig,
+            localiser.background.copy(),
+            localiser.background_kind,
+            self._fit,
+            localiser.device,
+            notes,
+            shot.epoch,
+            self._weights_sha256,
+            estimate.model,
+            estimate.aberration_error_rad,
+        )
         return [setup, shot, found]
 
 

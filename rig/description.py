@@ -36,6 +36,7 @@ class Optics(Table):
     numerical_aperture: float = Field(gt=0, le=1.7)
     magnification: float = Field(ge=0.01, le=1000)
     spherical_aberration_rad: float | None = Field(default=None, ge=-50, le=50)  # a in the pupil phase a·ρ⁴
+    source_distance_um: float | None = Field(default=None, gt=0)  # the z of a point source; None for a plane wave
 
     @field_validator("wavelength_um")
     @classmethod
@@ -153,6 +154,15 @@ class Rig(Document):
     def _calibration_fits(self) -> Self:
         if self.calibration:
             self.calibration.check_rig(self)
+        return self
+
+    @model_validator(mode="after")
+    def _sample_is_lit(self) -> Self:
+        if (source_um := self.optics.source_distance_um) and source_um <= self.sample.z_max_um:
+            raise ValueError(
+                f"optics.source_distance_um ({source_um:g}) must be more than sample.z_max_um "
+                f"({self.sample.z_max_um:g}): both count from the focal plane, in micrometres"
+            )
         return self
 
     @model_validator(mode="after")

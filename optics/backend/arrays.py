@@ -1,6 +1,6 @@
 """One set of array code for NumPy on the CPU and CuPy on a GPU."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -12,6 +12,9 @@ import scipy.fft
 
 from ...rig import HoloflowError
 from ...rig.cores import CORES
+from . import fft
+
+THREADS = min(CORES, 12)
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array
 Norm: TypeAlias = Literal["backward", "forward"]
@@ -29,9 +32,26 @@ class Backend:
     transforms: ModuleType
     threads: ThreadPoolExecutor | None = None
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`map`, on all cores of a CPU."""
-        return self.threads.map(function, items) if self.threads else map(function, items)
+        if not (self.threads and len(items) > 1):
+            return [function(item) for item in items]
+        pending, results = iter(enumerate(items)), {}
+
+        def work() -> None:
+            results.update((at, function(item)) for at, item in pending)
+
+        helpers = [self.threads.submit(work) for _ in range(min(THREADS, len(items)) - 1)]
+        work()  # the caller is already running, and a thread takes a while to wake
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return [results[at] for at in range(len(items))]
+
+    def shares(self, count: int) -> list[slice]:
+        """Cut `count` items into one run for each core of a CPU."""
+        size = max(-(-count // (THREADS if self.threads else 1)), 1)
+        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
     def batches(self, count: int) -> list[slice]:
         """A CPU is quickest on one plane at a time, which stays in its cache; a GPU on all at once."""
@@ -43,9 +63,15 @@ class Backend:
         return count if self.device == "cpu" or not count else max(1 << (count - 1).bit_length(), 256)
 
     def fft(self, array: Array, axes: tuple[int, ...] = (-2, -1), norm: Norm = "backward") -> Array:
+        """Return the forward transform. It may be made in place."""
+        if self.xp is np and fft.suits(array, axes):
+            return fft.transform(array, axes, -1, normalise=norm == "forward")
         return self.transforms.fftn(array, axes=axes, norm=norm, overwrite_x=True)
 
     def ifft(self, array: Array, axes: tuple[int, ...] = (-2, -1), norm: Norm = "backward") -> Array:
+        """Return the inverse transform. It may be made in place."""
+        if self.xp is np and fft.suits(array, axes):
+            return fft.transform(array, axes, 1, normalise=norm == "backward")
         return self.transforms.ifftn(array, axes=axes, norm=norm, overwrite_x=True)
 
     def upload(self, array: Array) -> Array:
@@ -55,6 +81,14 @@ class Backend:
 
     def download(self, array: Array) -> np.ndarray:
         return array if isinstance(array, np.ndarray) else array.get()
+
+    def download_all(self, *arrays: Array) -> list[np.ndarray]:
+        """Return several arrays on the host. A GPU sends them as one, so that the host waits only once."""
+        if self.xp is np:
+            return list(arrays)
+        joined = self.xp.concatenate([array.ravel().view(np.uint8) for array in arrays]).get()
+        parts = np.split(joined, np.cumsum([array.nbytes for array in arrays[:-1]]))
+        return [part.copy().view(array.dtype).reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
 
     def cis(self, phase: Array) -> Array:
         """exp(i·phase) in complex64; NumPy's complex exponential is ten times slower."""
@@ -79,7 +113,7 @@ class Backend:
         return sums
 
 
-CPU = Backend("cpu", f"CPU ({CORES} cores)", np, scipy.fft, ThreadPoolExecutor(min(CORES, 12)))
+CPU = Backend("cpu", f"CPU ({CORES} cores)", np, scipy.fft, ThreadPoolExecutor(THREADS))
 
 
 def choose_backend(device: str = "auto") -> Backend:

@@ -101,6 +101,8 @@ def _each(function: Callable[[Array], Any], value: Any) -> Any:
     """`value`, with `function` applied to each array in it."""
     if isinstance(value, Scatterers):
         return value.map(function)
+    if hasattr(value, "_make"):  # a named tuple
+        return value._make(_each(function, part) for part in value)
     if isinstance(value, tuple | Iterator):
         return tuple(_each(function, part) for part in value)
     return function(value) if hasattr(value, "dtype") else value

@@ -14,8 +14,8 @@ from .fit.rounds import drop_faint, fit_frame
 from .localiser import Localiser, one_blas_thread
 from .preprocess.calibrated import filled_in, pattern_overlap
 from .preprocess.flat_field import DARK, FlatField, smooth_background
+from .preprocess.lighting import saturated_share
 from .quality.candidates import PLAIN_SNR, REPORTED
-from .quality.notes import saturated_share
 
 __all__ = [
     "DARK",

@@ -7,29 +7,25 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ...models import weights_of
-from ...optics import Array, Scatterers, choose_backend
-from ...rig import PARTICLE, VELOCITY, Detections, Frame, Rig, spread_over, vectors
+from ...optics import Array, Sampling, choose_backend
+from ...rig import PARTICLE, POSITION, VELOCITY, Detections, Frame, Rig, spread_over, vectors
 from ..warm_start import WarmStart
 from .detect.detectors import open_detector
-from .estimate.rig import RigEstimate, describe_changes, estimate_rig
+from .estimate.estimator import Estimator
 from .estimate.static_pattern import FEWEST_FRAMES, MOST_FRAMES, static_pattern
-from .fit.crowding import PersistenceFilter, is_crowded
-from .fit.gauss_newton import Fit
-from .fit.operators import Operators, check_size
-from .fit.rounds import fit_frame
-from .preprocess.background import Normaliser
+from .fit.crowding import PersistenceFilter
+from .fit.operators import check_size
+from .model import FrameFit, SampleModel
+from .preprocess.background import Background
 from .preprocess.calibrated import filled_in, straighten
-from .preprocess.flat_field import Leftover
-from .preprocess.lighting import first_lit, is_dim, is_unlit, level
-from .quality import notes as trust
-from .quality.candidates import Candidates, score_fit, score_network
+from .preprocess.lighting import is_dim, is_saturated, level, saturated_share, typical_frame
+from .quality import notes
+from .quality.depth_range import DepthRangeCheck
 from .stopwatch import Stopwatch
 from .tracking import TrackedParticles
 
-CLEAN_SHARE = 0.8  # where the fit explains this much, a smooth background is good enough to start from
-GATE_FRAMES = 10  # the gate follows the sample, so it is read only this often
 MOSTLY_FOUND = 0.5  # where less is, the fit's doubtful particles may be dirt, which is to be learnt
-LIKE_THE_MODEL = (0.4, 3)  # a typical strength outside this is not that of the particles that were estimated
+RANGE_CHECK_FRAMES = 256  # the search beyond the depths takes as long as a few frames
 
 # The products are small, and BLAS threads that spin between them would take the cores from the transforms.
 one_blas_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
@@ -53,137 +49,140 @@ class Localiser:
         device: str = "auto",
         known: WarmStart | None = None,
     ) -> None:
-        self._backend = choose_backend(device)
-        self.rig = self._declared = rig = filled_in(rig)
-        self._fit = fit
-        first = first_lit(preview)
+        self._backend, self._fit, self.stopwatch = choose_backend(device), fit, Stopwatch()
+        rig, first = filled_in(rig), typical_frame(preview)
         check_size(rig, first.pixels.shape)
-        self._normalise = Normaliser(first, background, rig.calibration, self._backend)
-        self.detector = open_detector(weights_of(rig), self._backend)
-        self.device = f"{self._backend.name} with {self.detector.name}"
-        self._gate: list[float] = []
-        self.stopwatch = Stopwatch()
-        self._follower, self._persistence = TrackedParticles(), PersistenceFilter(self._backend)
-        self._operators: Operators | None = None
-        self._frames, self._next_estimate = 0, 1
-
+        self._background = Background(first, background, rig.calibration, self._backend)
+        detector = open_detector(weights_of(rig), self._backend)
+        self.device = f"{self._backend.name} with {detector.name}"
+        self.estimator = Estimator(rig, first.pixels.shape, self._backend, detector, fit, self.stopwatch)
+        self._tracks, self._persistence = TrackedParticles(), PersistenceFilter(self._backend)
+        self._last_model: SampleModel | None = None
+        self._range_check: tuple[Sampling, DepthRangeCheck] | None = None
+        self._frames, self._beyond_range = 0, ("", 0.0)
         if known:
-            self._normalise.use(known.setup.background, known.setup.background_kind)
-            self._adopt(RigEstimate(known.setup.rig, sure=known.sure))
+            self._background.use(known.setup.background, known.setup.background_kind)
+            self.estimator.resume(known)
             return
-        flat = self._normalise(first)
-        estimate = RigEstimate(rig) if flat is None else estimate_rig(rig, flat, self._backend)
-        if self.background_kind == "smooth" and len(preview) >= FEWEST_FRAMES and estimate.explained < CLEAN_SHARE:
-            estimate = self._try_average(preview) or estimate
-        self._adopt(estimate)
+        if self.background_kind == "smooth" and len(preview) >= FEWEST_FRAMES:
+            self._average_background(rig, preview)
+        if (flat := self._background.flatten(first)) is not None and not self._background.is_saturated:
+            self.estimator.estimate(flat)
+
+    @property
+    def rig(self) -> Rig:
+        """The rig, with the estimates filled in."""
+        return self.estimator.current.rig
 
     @property
     def background(self) -> np.ndarray:
-        return self._normalise.background
+        """What the camera would see of an empty cell."""
+        return self._background.image
 
     @property
     def background_kind(self) -> str:
-        return self._normalise.kind
+        """Where the background came from: "given", "calibration", "temporal" or "smooth"."""
+        return self._background.kind
 
     @property
-    def is_sure(self) -> bool:
-        """Whether it has stopped estimating."""
-        return self._sure
+    def background_renewals(self) -> int:
+        """How often the background has been replaced."""
+        return self._background.renewals
 
     @property
     def notes(self) -> list[str]:
-        return [note for note in (self.detector.note, *describe_changes(self._declared, self.rig)) if note]
+        """What the user should know of the estimates and of the network's runtime."""
+        return self.estimator.notes
 
     @one_blas_thread
     def __call__(self, frame: Frame) -> Detections:
+        """Return the particles of the next frame."""
+        background, time = self._background, frame.number if frame.time_s is None else frame.time_s
         with self.stopwatch("normalise"):
-            if is_dim(self._normalise.level, level(frame.pixels)):  # the beam has come on: drop what was learnt without
-                self._normalise.start_from(frame)
-                self._leftover, self._next_estimate = Leftover(), self._frames
-            flat = self._normalise(frame)
-        if flat is not None and not self._sure and self._frames >= self._next_estimate:
-            with self.stopwatch("estimate"):
-                self._adopt(estimate_rig(self._declared, flat, self._backend))
-        self._frames += 1
-        time = frame.number if frame.time_s is None else frame.time_s
-        if flat is not None and self._operators:
-            return self._locate(self._operators, frame, flat, time)
-        self._follower.update(time, Candidates.none())
-        note = trust.root_cause(
-            trust.BLANK if flat is None else trust.NOTHING_FOUND, frame.pixels, self._normalise.is_speckled
-        )
-        return Detections(frame.number, frame.time_s, np.empty(0, PARTICLE), 0.0, note)
+            if background.follow_light(frame):
+                self.estimator.doubt()
+            flat = background.flatten(frame)
+        if flat is not None and not (background.is_saturated or background.is_unlit):
+            self.estimator.renew_if_due(flat)
+        if flat is None or not (model := self.estimator.model):
+            return self._nothing(frame, time, notes.BLANK if flat is None else notes.NOTHING_FOUND)
+        model, result = self._explain(model, flat, time)
+        with self.stopwatch("track"):
+            rows = self._tracks.update(time, result.particles, model.sampling)
+        with self.stopwatch("report"):
+            return self._report(frame, model.sampling, result, rows)
 
-    def _locate(self, operators: Operators, frame: Frame, flat: Array, time: float) -> Detections:
-        sampling, levels = operators.sampling, (level(frame.pixels), self._normalise.level)
-        with self.stopwatch("normalise"):
-            fit = empty = operators.solver.evaluate(operators.hologram(flat) / self._leftover.gain)
-        with self.stopwatch("track"):
-            expected = self._follower.expected(time)
-        detect = self.detector.for_frame(operators, flat)
-        if self._fit:
-            fit = fit_frame(operators, empty, expected, detect)
-        with self.stopwatch("report" if self._fit else "network"):
-            found = score_fit(operators, fit) if self._fit else score_network(operators, empty, detect)
-        with self.stopwatch("track"):
-            rows = self._follower.update(time, found)
+    def _explain(self, model: SampleModel, flat: Array, time: float) -> tuple[SampleModel, FrameFit]:
+        """Fit the frame. One that does not suit the bead model, as when a bubble passes, goes to the sphere model."""
+
+        def fit(model: SampleModel) -> FrameFit:
+            with self.stopwatch("normalise"):
+                hologram = self._background.corrected(model.hologram(flat))
+            with self.stopwatch("track"):
+                shifts_um = self._tracks.shifts_um(time, model.sampling) if model is self._last_model else None
+            return model.fit(hologram, flat, shifts_um)
+
+        result = fit(model)
+        is_lit = not (self._background.is_saturated or self._background.is_unlit)
+        if is_lit and (other := self.estimator.review(result)):
+            model, result = other, fit(other)
+        self._last_model = model
+        return model, result
+
+    def _report(self, frame: Frame, sampling: Sampling, result: FrameFit, rows: np.ndarray) -> Detections:
+        """Choose the rows to report, say how far to trust them, and let the background learn from the rest."""
+        background, apparent_um = self._background, vectors(result.particles, POSITION)
+        in_view = sampling.in_view(apparent_um)
+        confidence = rows["confidence"] * in_view
+        rows["confidence"] = self._persistence.confirm(rows["particle"], confidence, result.spectrum, result.crowded)
+        present = float(result.stands_for[in_view].sum())
+        reported = notes.worth_reporting(sampling, present, rows["confidence"])
+        if background.is_unlit and result.explained < 0.5:
+            reported[:] = False  # the sensor's own noise is too skewed to be judged as fringes are
+        self._check_range(sampling, result, apparent_um, reported)
         if self.rig.calibration:
             straighten(rows, self.rig.calibration)
-
-        crowded = is_crowded(operators, fit)
-        confidence = found.confidence * sampling.in_view(found.xyz_um)
-        rows["confidence"] = confidence = self._persistence.confirm(
-            rows["particle"], confidence, empty.residual, crowded
-        )
-        reported = trust.worth_reporting(sampling, found, confidence)
-        explained = trust.explained_share(empty, fit) if self._fit else np.nan
-        if is_unlit(*levels) and explained < 0.5:
-            reported[:] = False  # the sensor's own noise is too skewed to be judged as fringes are
-        detections = Detections(
+        found = Detections(
             frame.number,
             frame.time_s,
             rows[reported],
-            explained=explained,
-            ballistic=trust.ballistic_share(empty),
-            saturated=trust.saturated_share(frame.pixels),
-            completeness=trust.completeness(sampling, found, reported),
+            explained=result.explained,
+            ballistic=notes.ballistic_share(result.variance),
+            saturated=saturated_share(frame.pixels),
+            completeness=notes.completeness(sampling, present + self._beyond_range[1], reported),
+            **result.gate,
         )
-        if not is_dim(*levels):
-            self._learn(operators, fit, found.parts[reported[found.owner]], detections)
-        notes = [trust.root_cause(trust.verdict(detections, empty, crowded), frame.pixels, self._normalise.is_speckled)]
+        if self._fit and background.can_learn:
+            background.learn(result.unexplained(None if found.completeness > MOSTLY_FOUND else reported))
+        verdict = self._beyond_range[0] or notes.verdict(found, result.snr, result.crowded)
+        told = [notes.root_cause(verdict, frame.pixels, background.is_speckled)]
         if frame.time_s is not None:
-            notes.append(trust.blur_note(sampling, vectors(detections.particles, VELOCITY), self.rig.camera.exposure_s))
-        return replace(detections, note=" ".join(filter(None, notes)), **self._gate_weights(operators, flat, empty))
+            told.append(notes.blur_note(sampling, vectors(found.particles, VELOCITY), self.rig.camera.exposure_s))
+        return replace(found, note=" ".join(filter(None, told)))
 
-    def _learn(self, operators: Operators, fit: Fit, reported: Scatterers, detections: Detections) -> None:
-        """Take from a frame what it says of the estimates: of the particle, and of the background."""
-        strengths = detections.particles["strength"]
-        if len(strengths) and not LIKE_THE_MODEL[0] < np.median(strengths) < LIKE_THE_MODEL[1]:
-            self._sure = False
-        if self._fit and self.background_kind != "given":  # even the calibration's may have aged
-            if not detections.completeness > MOSTLY_FOUND:
-                fit = operators.solver.evaluate(fit.hologram, reported)
-            self._leftover.learn(fit.unexplained)
+    def _check_range(self, sampling: Sampling, result: FrameFit, apparent_um: np.ndarray, reported: np.ndarray) -> None:
+        """Look beyond the depths in the first lit frame and now and then, and more often while objects are there."""
+        if not self._fit or result.crowded or self._background.is_unlit or self._background.is_saturated:
+            return
+        if self._frames % (RANGE_CHECK_FRAMES // 16 if self._beyond_range[0] else RANGE_CHECK_FRAMES) == 0:
+            if not self._range_check or self._range_check[0] != sampling:
+                self._range_check = sampling, DepthRangeCheck(sampling, self._backend)
+            unexplained = result.unexplained(reported | ~sampling.in_view(apparent_um))
+            self._beyond_range = self._range_check[1].note(unexplained, result.variance, apparent_um[reported])
+        self._frames += 1
 
-    def _gate_weights(self, operators: Operators, flat: Array, empty: Fit) -> dict[str, float]:
-        if not self._gate or self._frames % GATE_FRAMES == 0:
-            self._gate = self.detector.gate(operators, flat, empty)
-        return {f"gate_{expert}": weight for expert, weight in zip((1, 2, 3), self._gate, strict=False)}
+    def _nothing(self, frame: Frame, time: float, cause: str) -> Detections:
+        rows = self._tracks.update(time, np.empty(0, PARTICLE), Sampling.of(self.rig, frame.pixels.shape))
+        self._last_model = None
+        return Detections(
+            frame.number, frame.time_s, rows, 0.0, notes.root_cause(cause, frame.pixels, self._background.is_speckled)
+        )
 
-    def _adopt(self, estimate: RigEstimate) -> None:
-        self._sure = estimate.sure
-        if estimate.explained:  # a frame that showed nothing was quick to try; others are tried ever more rarely
-            self._next_estimate = 4 * self._frames + 4
-        if estimate.rig.particle and (not self._operators or (estimate.sure and estimate.rig != self.rig)):
-            self.rig = estimate.rig
-            self._operators = Operators(self.rig, self._normalise.shape, self._backend)
-            self._operators.stopwatch = self.stopwatch
-            self._leftover = Leftover()
-
-    def _try_average(self, preview: Sequence[Frame]) -> RigEstimate | None:
-        lit = (it for it in spread_over(preview, MOST_FRAMES) if not is_dim(level(it.pixels), self._normalise.level))
-        flats = [self._backend.download(flat) for frame in lit if (flat := self._normalise(frame)) is not None]
-        if not (average := static_pattern(self._declared, flats, self._backend, self.detector)):
-            return None
-        self._normalise.add_pattern(average[0])
-        return average[1]
+    def _average_background(self, rig: Rig, preview: Sequence[Frame]) -> None:
+        """Put into the background what frames from all over the film have in common, if that is much."""
+        background = self._background
+        frames = spread_over(preview, MOST_FRAMES)
+        lit = (it for it in frames if not is_dim(level(it.pixels), background.level) and not is_saturated(it.pixels))
+        flats = [self._backend.download(flat) for frame in lit if (flat := background.flatten(frame)) is not None]
+        if (pattern := static_pattern(rig, flats, self._backend, self.estimator.detector)) is not None:
+            background.add_pattern(pattern)

@@ -23,6 +23,8 @@ class Setup:
     notes: list[str]
     epoch: int = 0  # of the frames that the background belongs to
     weights_sha256: str = ""
+    model: str = "beads"  # or "spheres"
+    aberration_error_rad: float = 0.0  # what is unknown of the aberration, which the depth errors include
 
 
 @dataclass(frozen=True)

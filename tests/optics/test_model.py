@@ -89,9 +89,11 @@ def test_backpropagation_focuses_a_particle_where_it_is(name):
     model = model_of(RIGS[name])
     sampling, residuals, backpropagator = model.sampling, ResidualSpectrum(model), Backpropagator(model)
     xyz_um = place_um(model, 0.3, 0.7, 0.6)
-    matched = backpropagator.matched(residuals.spectrum(hologram_of(RIGS[name], model, xyz_um) - 1, np.complex64(1)))
+    matched = backpropagator.matched(
+        residuals.spectrum(hologram_of(RIGS[name], model, xyz_um) - 1, np.complex64(1)), np.ones(len(sampling.ring_k))
+    )
     rows, columns = sampling.grid
-    tiers = backpropagator.tiers
+    tiers = backpropagator.plane_batches
     volume = np.concatenate(
         [it[:, :rows, :columns] for tier in tiers for _, it in backpropagator.refocus(matched, tier)]
     )

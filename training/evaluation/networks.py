@@ -86,7 +86,7 @@ def start_localiser(case: EvaluationCase, weights: Path | None, fit: bool, devic
     rig = case.rig.model_copy(update={"network": weights and Network(weights=str(weights))})
     localiser = Localiser(rig, [case.holograms[0].frame], np.ones(case.shape), fit, device)
     if not weights:
-        localiser.detector = NoNetwork()
+        localiser.estimator.use(NoNetwork())
     return localiser
 
 
@@ -98,7 +98,7 @@ def evaluate(case: EvaluationCase, name: str, weights: Path | None, device: str)
 
     fitting = start_localiser(case, weights, True, device)
     if weights:
-        alone, shares = _one_look(case, fitting.rig, fitting.detector, choose_backend(device))
+        alone, shares = _one_look(case, fitting.rig, fitting.estimator.detector, choose_backend(device))
     else:
         alone, shares = best_plain_peaks(Operators(fitting.rig, case.shape, CPU), case.holograms), []
     found = {ONE_LOOK: alone}

@@ -38,24 +38,23 @@ def gather_network_inputs(backpropagator: Backpropagator, fit: Fit) -> NetworkIn
     shape = (len(sampling.planes_um), *sampling.grid)
     volume = xp.zeros((2, *(shape + 2 * MARGIN)), np.float32)
     inner = volume[:, *(slice(margin, -margin) for margin in MARGIN)]
-    matched = backpropagator.matched(fit.whitened)
+    matched = backpropagator.matched(fit.residual, fit.noise.weights)
 
-    def fill(batch_of_planes: PlaneBatch) -> tuple[Array, Array]:
+    def fill(planes: PlaneBatch) -> tuple[Array, Array]:
         """Refocus into the volume; return the voxels that are high enough, and the information at each."""
         down, across = (
-            backend.upload(share[:, :side])
-            for share, side in zip(batch_of_planes.signal_share, sampling.grid, strict=True)
+            backend.upload(share[:, :side]) for share, side in zip(planes.signal_share, sampling.grid, strict=True)
         )
         voxels, informations = [], []
-        parts = (backpropagator.refocus(field, batch_of_planes) for field in (matched, -1j * matched))
+        parts = (backpropagator.refocus(field, planes) for field in (matched, -1j * matched))
         for (batch, real), (_, imaginary) in zip(*parts, strict=True):
             information = (fit.information * down[batch, :, None]) * across[batch, None, :]
             scale = PEAK / (information + SATURATING_SNR**2)
             real, imaginary = (part[:, : shape[1], : shape[2]] for part in (real, imaginary))
-            xp.multiply(real, scale, out=inner[0, batch_of_planes.planes][batch])
-            xp.multiply(imaginary, scale, out=inner[1, batch_of_planes.planes][batch])
+            xp.multiply(real, scale, out=inner[0, planes.planes][batch])
+            xp.multiply(imaginary, scale, out=inner[1, planes.planes][batch])
             high = xp.flatnonzero(real > xp.maximum(LEAST_SNR * xp.sqrt(information), LEAST_AMPLITUDE * information))
-            voxels.append(high + (batch_of_planes.planes.start + batch.start) * shape[1] * shape[2])
+            voxels.append(high + (planes.planes.start + batch.start) * shape[1] * shape[2])
             informations.append(information.ravel()[high])
         return xp.concatenate(voxels), xp.concatenate(informations)
 

@@ -1,6 +1,5 @@
 """Where to put new particles: plain peaks of the refocused residual, or the network's."""
 
-import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -22,37 +21,34 @@ LEAST_SHARE = 0.06  # seen through less of its cone, a particle is a long streak
 FIRST_SIZE = 0.8  # neighbouring proposals claim the same light, so each starts a little small
 
 
-def plain_peaks(backpropagator: Backpropagator, fit: Fit, least_size: float, largest_size: float) -> Scatterers:
+def plain_peaks(
+    backpropagator: Backpropagator,
+    fit: Fit,
+    least_size: float,
+    largest_size: float,
+    batches: list[PlaneBatch] | None = None,
+) -> Scatterers:
     """Peaks in and around the view that stand out of the noise, and suggest at least `least_size`. Best first."""
     backend, sampling = backpropagator.backend, backpropagator.sampling
-    matched = backpropagator.matched(fit.whitened)
+    matched = backpropagator.matched(fit.residual, fit.noise.weights)
 
-    def in_batch(batch_of_planes: PlaneBatch) -> np.ndarray:
-        noise_y, noise_x = (
-            np.sqrt(share.clip(0.1, None) * fit.information**0.5) for share in batch_of_planes.noise_share
-        )
-        signal_y, signal_x = batch_of_planes.signal_share
+    def in_batch(planes: PlaneBatch) -> np.ndarray:
+        noise_y, noise_x = (np.sqrt(share.clip(0.1, None) * fit.information**0.5) for share in planes.noise_share)
+        signal_y, signal_x = planes.signal_share
         # Whatever passes both tests below passes this one, which takes a single comparison for each voxel.
         bars = max(
             (THRESHOLD_SNR * noise_y, noise_x),
             (least_size * fit.information * signal_y.clip(LEAST_SHARE, None), signal_x.clip(LEAST_SHARE, None)),
             key=lambda bars: bars[0].mean() * bars[1].mean(),
         )
-        bar_y, bar_x = map(backend.upload, bars)
-        voxels, overlaps = [], []
-        for batch, planes in backpropagator.refocus(matched, batch_of_planes):
-            high = backend.xp.flatnonzero(planes > bar_y[batch, :, None] * bar_x[batch, None, :])
-            voxels.append(backend.download(high) + batch.start * math.prod(batch_of_planes.shape))
-            overlaps.append(backend.download(planes.take(high)))
-        z, y, x = np.unravel_index(np.concatenate(voxels), (len(signal_y), *batch_of_planes.shape))
-        overlap, noise, share = np.concatenate(overlaps), noise_y[z, y] * noise_x[z, x], signal_y[z, y] * signal_x[z, x]
-        depth_um = sampling.planes_um[batch_of_planes.planes][z]
-        table = np.column_stack(
-            [batch_of_planes.along_um[1][x], batch_of_planes.along_um[0][y], depth_um, overlap, noise, share]
-        )
+        voxels, overlap = backpropagator.high_voxels(matched, planes, *bars)
+        z, y, x = np.unravel_index(voxels, (len(signal_y), *planes.shape))
+        noise, share = noise_y[z, y] * noise_x[z, x], signal_y[z, y] * signal_x[z, x]
+        depth_um = sampling.planes_um[planes.planes][z]
+        table = np.column_stack([planes.along_um[1][x], planes.along_um[0][y], depth_um, overlap, noise, share])
         return table[share > LEAST_SHARE]
 
-    table = np.concatenate(list(backend.map(in_batch, backpropagator.plane_batches)))
+    table = np.concatenate(list(backend.map(in_batch, (batches or backpropagator.plane_batches)[::-1])))
     overlap, noise, share = table[:, 3:].T
     snr, size = overlap / noise, overlap / (fit.information * share)
     # A peak far higher than any particle of this sample could make there is noise, not a giant.

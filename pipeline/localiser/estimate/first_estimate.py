@@ -10,7 +10,6 @@ from ..detect.peaks import plain_peaks
 from ..fit.gauss_newton import Fit, power_quantile
 from ..fit.neighbours import suppress_non_maxima
 from ..fit.operators import Operators
-from .lone_sphere import match_rings
 from .mean_particle import MeanParticle, measure
 
 FOCUS_SNR, FITTED_SNR = 4.6, 6  # before and after a fit
@@ -18,8 +17,8 @@ PROBE_PHASE_RAD = 0.75 * math.pi  # half way from a faint particle's to an opaqu
 FEW_PARTICLES = 10  # too few for their depths and shapes to average out
 
 
-def first_estimate(rig: Rig, flat: Array, backend: Backend) -> MeanParticle | None:
-    """Measure the clearest foci with a probe that assumes nothing of their size or strength."""
+def first_estimate(rig: Rig, flat: Array, backend: Backend, least: int) -> MeanParticle | None:
+    """Measure the clearest foci with a probe that assumes nothing of their size or strength, if there are `least`."""
 
     def probe(strength_um2: float) -> tuple[Operators, Fit]:
         form = strength_um2 * np.exp(1j * PROBE_PHASE_RAD)
@@ -38,15 +37,8 @@ def first_estimate(rig: Rig, flat: Array, backend: Backend) -> MeanParticle | No
     operators, empty = probe(strength_um2)
     foci = Scatterers.at(foci.xyz_um, foci.amplitude / strength_um2)[abs(foci.amplitude) > 0.3 * strength_um2]
     fit = operators.solver.evaluate(empty.hologram, operators.solver.refine(empty, foci, steps=6))
-    if not len(foci := typical_particles(operators, fit)):
-        return None
-    if len(foci) >= FEW_PARTICLES:
-        return measure(operators, fit, foci)
-    focus_um = foci.xyz_um[operators.solver.uncertainty(fit, foci)[0].argmax()]
-    particle, z_um, scale = match_rings(operators.sampling, backend.download(flat), focus_um)
-    operators = Operators(rig.model_copy(update={"particle": particle}), flat.shape, backend)
-    lone = Scatterers.at(np.array([[*focus_um[:2], z_um]]), scale)
-    return measure(operators, operators.solver.evaluate(operators.hologram(flat), lone), lone)
+    foci = typical_particles(operators, fit)
+    return measure(operators, fit, foci) if len(foci) >= least else None
 
 
 def typical_particles(operators: Operators, fit: Fit) -> Scatterers:

@@ -1,18 +1,20 @@
 """Estimating from a frame what the rig file leaves out: the particle, and spherical aberration."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
 
 from ....optics import Array, Backend, Light, Sampling, sphere_spectrum
 from ....rig import Rig
+from ..detect.detectors import Detector
+from ..fit.amplitudes import are_alike, are_damped
 from ..fit.crowding import is_crowded
-from ..fit.gauss_newton import Fit
+from ..fit.gauss_newton import Fit, explained_share
 from ..fit.operators import Operators
 from ..fit.rounds import fit_frame
-from ..quality.notes import explained_share
+from ..spheres.model import SphereModel
 from .first_estimate import FEW_PARTICLES, first_estimate, typical_particles
 from .mean_particle import MeanParticle, Sphere, measure, nearest_sphere
 
@@ -20,7 +22,10 @@ WINDOW_SPOTS = 260  # a window this many resolutions across holds particles enou
 WINDOW_FRESNEL = 12  # but far behind a particle, as without a lens, it must be wider to hold enough rings
 PASSES = 6
 SETTLED = 0.05  # a pass that changes the model particle's spectrum by less is the last
-LEAST_ABERRATION_RAD = 0.6
+MOST_WINDOWS = 4
+LEAST_ABERRATION_RAD, MIXTURE_ABERRATION_RAD = 0.6, 4
+PLAIN_SHARE = 0.5  # of the fringes; beads that explain less may not be all that is there
+POINT_SPOTS, MANY_POINTS = 2.1, 40  # in resolutions across, and in number
 TOLERATED_MISFIT = 0.05  # a declared particle stands unless another explains this much more
 TOLERATED_SCALE = (0.5, 2)
 OVERRULING_SHARE = 0.3  # of the fringes; specks in an empty cell must not overrule a declared particle
@@ -28,69 +33,130 @@ OVERRULING_SHARE = 0.3  # of the fringes; specks in an empty cell must not overr
 
 @dataclass(frozen=True)
 class RigEstimate:
+    """A rig with its estimates filled in, the model that suits its sample, and what one frame showed of both."""
+
     rig: Rig
-    explained: float = 0.0  # by that rig, in the frame that it was estimated from
+    explained: float = 0.0
     sure: bool = False
+    model: str = "beads"  # or "spheres"
+    count: int = 0  # of the particles in the whole frame
+    variance: float = 0.0  # of the hologram
+    crowded: bool = False
+    mixed: bool = False  # whether the beads differ
+    aberration_error_rad: float = 0.0
+    depths_um: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the particles
+    # The work that was done on that frame, which need not be done again.
+    operators: Operators | None = None
+    fit: Fit | None = None
+    spheres: SphereModel | None = None
 
-
-def estimate_rig(rig: Rig, flat: Array, backend: Backend) -> RigEstimate:
-    """The rig that fits a frame that has been divided by its background."""
-    for window in busiest_windows(rig, flat):
-        if mean := first_estimate(rig, window, backend):
-            return _converge(rig, window, backend, mean)
-    return RigEstimate(rig)
-
-
-def describe_changes(declared: Rig, estimated: Rig) -> list[str]:
-    notes = []
-    if estimated.particle and estimated.particle != declared.particle:
-        found = f"spheres {estimated.particle.diameter_um:.3g} µm across, of index {estimated.particle.index:.3f}"
-        lead = "The frames contradict the rig file's [particle], and are fitted" if declared.particle else "Fitted"
-        notes.append(f"{lead} as {found}.")
-    if (aberration := estimated.optics.spherical_aberration_rad) != declared.optics.spherical_aberration_rad:
-        notes.append(f"The frames show {aberration:.1f} rad of spherical aberration, and depths allow for it.")
-    return notes
+    @property
+    def is_plain(self) -> bool:
+        """Whether the beads are enough to be sure of, and alike or too small to differ in more than brightness."""
+        if not (self.sure and self.rig.particle and self.count >= FEW_PARTICLES) or (
+            self.fit and self.operators and are_damped(self.operators.sampling, self.fit)
+        ):
+            return False
+        is_point = self.rig.particle.diameter_um < POINT_SPOTS * math.pi / Light.of(self.rig).band_k
+        return self.explained > PLAIN_SHARE * (not self.mixed) and (
+            not self.mixed or (is_point and self.count >= MANY_POINTS)
+        )
 
 
 @dataclass(frozen=True)
 class RigTrial:
     """How a rig does on a frame."""
 
-    rig: Rig
-    explained: float
-    merit: float  # the same, less a little for each doubling of the particles that it took
+    estimate: RigEstimate  # with that rig
+    merit: float  # the share that it explains, less a little for each doubling of the particles that it took
     mean: MeanParticle | None  # None if the fit found nothing that can be believed
 
-
-def _converge(rig: Rig, flat: Array, backend: Backend, mean: MeanParticle) -> RigEstimate:
-    """Fit with the estimate, and estimate from the fit. The first look is biased, as it sees only the brightest."""
-
-    def attempt(candidate: Rig) -> RigTrial:
-        operators = Operators(candidate, flat.shape, backend)
+    @classmethod
+    def on(cls, rig: Rig, flat: Array, backend: Backend, share: float, detector: Detector | None = None) -> "RigTrial":
+        """Fit a window that is this share of the frame. Without a detector the fit is a short one."""
+        operators = Operators(rig, flat.shape, backend)
         empty = operators.solver.evaluate(operators.hologram(flat))
-        fit = fit_frame(operators, empty, rounds=8)
-        explained = explained_share(empty, fit)
-        mean = None if is_crowded(operators, fit) else _measure_typical(operators, fit)
-        return RigTrial(candidate, explained, explained - 0.05 * math.log2(1 + len(fit.particles)), mean)
+        fit = (
+            fit_frame(operators, empty, detect=detector.for_frame(operators, flat))
+            if detector
+            else fit_frame(operators, empty, rounds=8)
+        )
+        explained, crowded, sampling = explained_share(empty, fit), is_crowded(operators, fit), operators.sampling
+        mean = None if crowded else _measure_typical(operators, fit)
+        count, mixed = round(mean.count / share) if mean else 0, not are_alike(sampling, fit)
+        depths_um = fit.particles.xyz_um[sampling.in_view(fit.particles.xyz_um), 2]
+        whole = fit if detector else replace(fit, hologram=fit.hologram[:0])
+        estimate = RigEstimate(
+            rig, explained, bool(mean), "beads", count, fit.variance, crowded, mixed, 0, depths_um, operators, whole
+        )
+        return cls(estimate, explained - 0.05 * math.log2(1 + len(fit.particles)), mean)
 
-    trial = attempt(_amend(rig, mean))
-    estimate = RigEstimate(rig if rig.particle else trial.rig, trial.explained)
+
+def check_declared(rig: Rig, flat: Array, backend: Backend, detector: Detector) -> RigEstimate:
+    """Fit a flat-fielded frame as the rig file describes it. The estimate is sure if nothing needs amending."""
+    trial = RigTrial.on(rig, flat, backend, 1, detector)
+    if not trial.mean:
+        return trial.estimate
+    sphere, error_rad = _with_aberration_if_clear(rig, trial.mean, declared=True, mixed=trial.estimate.mixed)
+    holds = (
+        _scale_fits(sphere)
+        and sphere.misfit < TOLERATED_MISFIT
+        and sphere.spherical_rad == (rig.optics.spherical_aberration_rad or 0)
+    )
+    return replace(trial.estimate, sure=holds, aberration_error_rad=error_rad)
+
+
+def estimate_beads(rig: Rig, flat: Array, backend: Backend, least: int) -> RigEstimate | None:
+    """Return the model particle and aberration that fit a flat-fielded frame, if it shows `least` clear foci."""
+    for window in busiest_windows(rig, flat)[:MOST_WINDOWS]:
+        if mean := first_estimate(rig, window, backend, least):
+            return _converge(rig, window, backend, mean, window.size / flat.size)
+    return None
+
+
+def describe_changes(declared: Rig, estimate: RigEstimate) -> list[str]:
+    """Return a sentence for each thing that has been estimated, or that differs from the rig file."""
+    notes, rig = [], estimate.rig
+    causes = (
+        "If the rig file should be right, check wavelength_um, pixel_pitch_um and magnification: depths rest on them."
+    )
+    if rig.sample != declared.sample:
+        notes.append(
+            f"The fringes are those of particles across the focal plane, so z is searched from {rig.sample.z_min_um:g} to "
+            f"{rig.sample.z_max_um:g} µm. If their index is below the medium's instead, declare the [particle]."
+        )
+    if rig.particle and rig.particle != declared.particle:
+        lead = "The frames contradict the rig file's [particle], and are fitted" if declared.particle else "Fitted"
+        found = f"as spheres {rig.particle.diameter_um:.3g} µm across, of index {rig.particle.index:.3f}"
+        if estimate.model == "spheres":
+            found = f"one by one; a typical object is {rig.particle.diameter_um:.3g} µm across"
+        notes.append(f"{lead} {found}. {causes}" if declared.particle else f"{lead} {found}.")
+    if (aberration := rig.optics.spherical_aberration_rad) != declared.optics.spherical_aberration_rad:
+        notes.append(f"The frames show {aberration:.1f} rad of spherical aberration, and depths allow for it. {causes}")
+    return notes
+
+
+def _converge(rig: Rig, flat: Array, backend: Backend, mean: MeanParticle, share: float) -> RigEstimate:
+    """Fit with the estimate, and estimate from the fit. The first one is biased, as it sees only the brightest."""
+    trial = RigTrial.on(_amend(rig, mean, mixed=False)[0], flat, backend, share)
+    estimate = replace(trial.estimate, rig=rig if rig.particle else trial.estimate.rig, sure=False)
     for remaining in reversed(range(PASSES)):
         if not trial.mean:
             break
-        few = max(mean.count, trial.mean.count) < 3  # the first look has then done better than a fit can
-        estimate = RigEstimate(trial.rig if few else _amend(rig, trial.mean), trial.explained, sure=True)
-        if not remaining or _settled(trial.rig, estimate.rig):
+        amended, error_rad = _amend(rig, trial.mean, trial.estimate.mixed)
+        estimate = replace(trial.estimate, rig=amended, aberration_error_rad=error_rad)
+        if not remaining or _settled(trial.estimate.rig, amended):
             break
-        trial = attempt(estimate.rig)
-
+        trial = RigTrial.on(amended, flat, backend, share)
     if rig.particle and estimate.rig.particle != rig.particle:
-        declared = attempt(estimate.rig.model_copy(update={"particle": rig.particle}))
-        plausible = declared.mean and _scale_fits(_with_aberration_if_clear(rig, declared.mean, declared=True))
+        declared = RigTrial.on(estimate.rig.model_copy(update={"particle": rig.particle}), flat, backend, share)
+        plausible = declared.mean and _scale_fits(
+            _with_aberration_if_clear(rig, declared.mean, True, estimate.mixed)[0]
+        )
         if plausible and declared.merit > trial.merit - TOLERATED_MISFIT:
-            return RigEstimate(declared.rig, declared.explained, sure=True)
-        if estimate.explained < OVERRULING_SHARE:
-            return RigEstimate(rig, estimate.explained)
+            return declared.estimate
+        if estimate.explained < max(OVERRULING_SHARE, declared.estimate.explained):
+            return replace(declared.estimate, rig=rig, sure=False)
     return estimate
 
 
@@ -112,33 +178,36 @@ def _measure_typical(operators: Operators, fit: Fit) -> MeanParticle | None:
     return measure(operators, operators.solver.evaluate(fit.hologram, fit.particles[solid]), particles)
 
 
-def _amend(rig: Rig, mean: MeanParticle) -> Rig:
-    """The fewest changes to the rig file that account for the mean particle."""
-    sphere = _with_aberration_if_clear(rig, mean, declared=False)
+def _amend(rig: Rig, mean: MeanParticle, mixed: bool) -> tuple[Rig, float]:
+    """The fewest changes to the rig file that account for the mean particle, and the error of its aberration."""
+    sphere, error_rad = _with_aberration_if_clear(rig, mean, False, mixed)
     if rig.particle:
-        declared = _with_aberration_if_clear(rig, mean, declared=True)
-        if _scale_fits(declared) and declared.misfit < sphere.misfit + TOLERATED_MISFIT:
-            sphere = declared
-    optics = rig.optics.model_copy(
-        update={"spherical_aberration_rad": sphere.spherical_rad or rig.optics.spherical_aberration_rad}
-    )
-    return rig.model_copy(update={"particle": sphere.particle, "optics": optics})
+        declared = _with_aberration_if_clear(rig, mean, True, mixed)
+        if _scale_fits(declared[0]) and declared[0].misfit < sphere.misfit + TOLERATED_MISFIT:
+            sphere, error_rad = declared
+    aberration_rad = sphere.spherical_rad or rig.optics.spherical_aberration_rad
+    optics = rig.optics.model_copy(update={"spherical_aberration_rad": aberration_rad})
+    return rig.model_copy(update={"particle": sphere.particle, "optics": optics}), error_rad
 
 
 def _scale_fits(sphere: Sphere) -> bool:
     return TOLERATED_SCALE[0] < sphere.scale < TOLERATED_SCALE[1]
 
 
-def _with_aberration_if_clear(rig: Rig, mean: MeanParticle, declared: bool) -> Sphere:
+def _with_aberration_if_clear(rig: Rig, mean: MeanParticle, declared: bool, mixed: bool) -> tuple[Sphere, float]:
+    """The nearest sphere, and the aberration that may be there beyond the one that it has."""
     particle, stated = rig.particle if declared else None, rig.optics.spherical_aberration_rad
     plain = nearest_sphere(mean, particle, stated or 0.0)
     if stated is not None:
-        return replace(plain, spherical_rad=stated)
+        return replace(plain, spherical_rad=stated), 0
     if mean.count < FEW_PARTICLES:
-        return plain
+        return plain, 0
     aberrated = nearest_sphere(mean, particle, None)
-    clear = abs(aberrated.spherical_rad) > LEAST_ABERRATION_RAD and aberrated.misfit < plain.misfit / 2
-    return aberrated if clear else plain
+    # The mean of unlike spheres is no sphere, and bends in phase as if it were aberrated.
+    least_rad = MIXTURE_ABERRATION_RAD if mixed and not declared else LEAST_ABERRATION_RAD
+    if abs(aberrated.spherical_rad) > least_rad and aberrated.misfit < plain.misfit / 2:
+        return aberrated, 0.05 * abs(aberrated.spherical_rad)
+    return plain, min(abs(aberrated.spherical_rad), LEAST_ABERRATION_RAD) / 2
 
 
 def _settled(before: Rig, after: Rig) -> bool:

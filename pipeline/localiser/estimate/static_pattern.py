@@ -12,7 +12,7 @@ from ..fit.operators import Operators
 from ..fit.rounds import fit_frame
 from ..preprocess.flat_field import FlatField
 from ..quality.candidates import REPORTED, score_fit
-from .rig import RigEstimate, estimate_rig
+from .sample import estimate_sample
 
 FEWEST_FRAMES, MOST_FRAMES = 8, 32
 SHORT_FILM = 16
@@ -20,10 +20,8 @@ STATIC_SHARE = 0.15  # of a frame's fringes; less than this is not worth the gho
 BRIGHTEST_STILL = 2  # what is far brighter than the particles that move is dirt
 
 
-def static_pattern(
-    rig: Rig, flats: Sequence[np.ndarray], backend: Backend, detector: Detector
-) -> tuple[np.ndarray, RigEstimate] | None:
-    """What flattened frames from all over a film have in common, and the estimate from what moves in front of it.
+def static_pattern(rig: Rig, flats: Sequence[np.ndarray], backend: Backend, detector: Detector) -> np.ndarray | None:
+    """What flattened frames from all over a film have in common.
 
     None if they have next to nothing in common, or if nothing moves.
     """
@@ -33,15 +31,17 @@ def static_pattern(
     if np.mean(early * late) < STATIC_SHARE * np.mean([flat.var() for flat in flats]):
         return None
     static = 1 + (early + late) / 2
-    estimate = estimate_rig(rig, FlatField(static, backend)(flats[0]), backend)
-    if not estimate.sure:
+    estimate = estimate_sample(rig, FlatField(static, backend)(flats[0]), backend, detector, fit=False)
+    if not (estimate.sure and estimate.rig.particle):
         return None
 
     def fringes(operators: Operators, flat: np.ndarray, brightest: float) -> np.ndarray:
         """What the particles that can be believed add to a frame."""
         empty = operators.solver.evaluate(operators.hologram(flat))
         found = score_fit(operators, fit_frame(operators, empty, detect=detector.for_frame(operators, flat), rounds=2))
-        parts = found.parts[((found.confidence > REPORTED) & (found.strength < brightest))[found.owner]]
+        parts = found.parts[
+            ((found.particles["confidence"] > REPORTED) & (found.particles["strength"] < brightest))[found.owner]
+        ]
         modelled = empty.hologram - operators.solver.evaluate(empty.hologram, parts).unexplained
         return backend.download(resample(backend, modelled, flat.shape)).clip(0.2, None)
 
@@ -50,7 +50,4 @@ def static_pattern(
         moving = (np.divide(flat, static, out=np.ones_like(flat), where=static > 0) for flat in flats)  # 0 if dead
         ghosts = (fringes(operators, each, math.inf) for each in moving)
         static = np.mean([flat / ghost for flat, ghost in zip(flats, ghosts, strict=True)], axis=0)
-        better = estimate_rig(rig, FlatField(static, backend)(flats[0]), backend)
-        estimate = better if better.sure else estimate
-        operators = Operators(estimate.rig, static.shape, backend)
-    return static / fringes(operators, static, BRIGHTEST_STILL), estimate
+    return static / fringes(operators, static, BRIGHTEST_STILL)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ....optics import (
     Sampling,
     cuda_graph,
     resample,
+    sphere_spectra,
     sphere_spectrum,
 )
 from ....rig import HoloflowError, Rig
@@ -25,11 +26,14 @@ KEPT_POWER = 0.97  # of what the particle scatters into the pupil; a large one l
 LEAST_POWER = 0.6  # the same, where the band must be narrowed to fit the limits: most of the forward lobe
 LEAST_SPOTS = 12  # resolutions across the view
 NARROWEST_BAND = 0.2  # of the rig's, for a particle that is not known yet
+SIZE_RATIOS = np.geomspace(0.15, 3, 40)  # to the model particle's diameter
 EASY_PLANES, MOST_PLANES = 250, 1000
 MOST_VOXELS = 500_000_000  # the network's volume takes 8 bytes for each
 
 
 class Operators:
+    """The forward model, the solver and the backpropagator of the bead model."""
+
     def __init__(
         self, rig: Rig, shape: tuple[int, ...], backend: Backend, form: Callable[[np.ndarray], np.ndarray] | None = None
     ) -> None:
@@ -41,6 +45,17 @@ class Operators:
         self.solver = GaussNewton(self.model)
         self.backpropagator = Backpropagator(self.model)
         self.stopwatch = Stopwatch()
+
+    def is_for(self, rig: Rig, shape: tuple[int, ...]) -> bool:
+        """Return whether these operators are that rig's, for frames of that shape."""
+        return self.particle == rig.particle and self.sampling == Sampling.of(rig, shape, self.sampling.band_k)
+
+    @cached_property
+    def sized_spectra(self) -> np.ndarray:
+        """The size of the spectrum in each ring, for spheres of the model particle's index and of `SIZE_RATIOS`."""
+        assert self.particle
+        light, k, index = self.sampling.light, self.sampling.ring_k, np.full(len(SIZE_RATIOS), self.particle.index)
+        return abs(sphere_spectra(light, k, SIZE_RATIOS * self.particle.diameter_um, index) * light.transfer(k))
 
     @cuda_graph
     def hologram(self, flat: Array) -> Array:

@@ -1,8 +1,9 @@
 """Fit the physics, subtract, and look again."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from ....optics import Sampling, Scatterers
+from ....optics import PlaneBatch, Sampling, Scatterers
 from ..detect.peaks import FIRST_SIZE, Detect, plain_peaks
 from .amplitudes import PAIR_AMPLITUDE, large_amplitude, least_amplitude
 from .crowding import is_crowded, snr_discount
@@ -51,7 +52,7 @@ def fit_frame(
 
 def drop_faint(operators: Operators, fit: Fit, rng: np.random.Generator) -> Fit:
     """The fit without some of its particles, mostly faint ones. Real ones can be found again, and false ones not."""
-    merit = abs(fit.particles.amplitude) / fit.sizes[1] + rng.normal(0, FORGETTING_LUCK, len(fit.particles))
+    merit = abs(fit.particles.amplitude) / fit.amplitudes[1] + rng.normal(0, FORGETTING_LUCK, len(fit.particles))
     kept = fit.particles[np.argsort(merit)[round(FORGOTTEN * len(merit)) :]]
     with operators.stopwatch("fit"):
         return operators.solver.evaluate(fit.hologram, operators.solver.refine(fit, kept, FIRST_STEPS))
@@ -62,7 +63,7 @@ def _grow(operators: Operators, fit: Fit, rounds: int) -> Fit:
     for _ in range(rounds):
         before = fit
         with operators.stopwatch("peaks"):
-            proposed = _propose(operators, before)
+            proposed = propose(operators, before)
         fit, added = _improve(operators, before, proposed, STEPS)
         in_view = operators.sampling.in_view(fit.particles.xyz_um).sum()
         complete = added <= FEW_ADDED * in_view and fit.information > COMPLETE_SNR**2
@@ -91,10 +92,18 @@ def _perturb_and_refit(operators: Operators, fit: Fit, detect: Detect) -> Fit:
     return _grow(operators, fit, MOST_ROUNDS)
 
 
-def _propose(operators: Operators, fit: Fit) -> Scatterers:
+def propose(
+    operators: Operators, fit: Fit, batches: list[PlaneBatch] | None = None, beside: Scatterers | None = None
+) -> Scatterers:
+    """Return the distinct peaks of the residual in these batches of planes, or in all, but for those on `beside`."""
     # Between voxels a peak reads low, and finding nothing at all must not be a stable state.
     least = least_amplitude(fit) * (1 if len(fit.particles) else 0.6)
-    peaks = plain_peaks(operators.backpropagator, fit, least, large_amplitude(fit))
+    peaks = plain_peaks(operators.backpropagator, fit, least, large_amplitude(fit), batches)
+    if beside and peaks:
+        semi_axes_um = np.array([2 * operators.sampling.resolution_um] * 2 + [operators.sampling.focus_depth_um])
+        peaks = peaks[
+            KDTree(beside.xyz_um / semi_axes_um, balanced_tree=False).query(peaks.xyz_um / semi_axes_um)[0] > 1
+        ]
     (_, worse), alike = overlaps(operators.solver, fit, peaks, merit=-np.arange(len(peaks)))
     return peaks[np.setdiff1d(np.arange(len(peaks)), worse[alike > SAME_PEAK])]
 
@@ -103,13 +112,13 @@ def _improve(operators: Operators, fit: Fit, proposed: Scatterers, steps: int) -
     """One round, and how many particles it added to the view. It is undone if it leaves more unexplained."""
     with operators.stopwatch("fit"):
         moved = operators.solver.refine(fit, fit.particles + proposed, steps)
-        merged, keep = _prune(operators, fit, moved)
+        merged, keep = prune(operators, fit, moved)
         trial = operators.solver.evaluate(fit.hologram, merged[keep])
     added = (keep & operators.sampling.in_view(merged.xyz_um))[len(fit.particles) :].sum()
     return (trial, int(added)) if trial.noise.level < fit.noise.level else (fit, 0)
 
 
-def _prune(operators: Operators, fit: Fit, particles: Scatterers) -> tuple[Scatterers, np.ndarray]:
+def prune(operators: Operators, fit: Fit, particles: Scatterers) -> tuple[Scatterers, np.ndarray]:
     """Merge pairs that share one particle's light, and mark those that are still worth keeping."""
     sampling, size = operators.sampling, abs(particles.amplitude)
     (better, worse), alike = overlaps(operators.solver, fit, particles, size)

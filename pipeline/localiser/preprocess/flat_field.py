@@ -9,7 +9,6 @@ from .calibrated import dark_frame
 
 DARK = 0.1  # of the mean level: darker pixels hold more noise than signal, and are faded out
 SMOOTH_DEGREE = 4  # follows an uneven beam, and cannot follow a particle's fringes
-MEMORY_FRAMES = 100
 
 
 def smooth_background(pixels: np.ndarray) -> np.ndarray:
@@ -57,19 +56,3 @@ class FlatField:
         frame /= level
         frame += self._fill
         return frame
-
-
-class Leftover:
-    """The part of the background that an estimate missed, learnt from what the fits leave unexplained.
-
-    Fitted particles never enter it, so it keeps slow and still ones in the frames.
-    """
-
-    def __init__(self) -> None:
-        self.gain: Array = 1.0
-        self._frames = 0
-
-    def learn(self, unexplained: Array) -> None:
-        self._frames = min(self._frames + 1, MEMORY_FRAMES)
-        # The first estimate counts as a few frames, so that one poor fit cannot spoil it.
-        self.gain = self.gain * (1 + unexplained.clip(-1, 1) / (self._frames + 3))

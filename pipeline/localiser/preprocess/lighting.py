@@ -2,23 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
-from ....rig import Frame
+from ....rig import Frame, spread_over
 
 DIM = 0.5  # of another frame's level; a lamp flickers by less, so the beam was off or on its way up
 UNLIT = 0.1
-MOST_DARK_FRAMES = 32
+MOST_DARK_FRAMES, COMPARED_FRAMES = 32, 5
+ODD_CONTRAST = 1.3  # times the usual; something else is then in the beam
+SPOILING_SHARE = 0.2  # of the pixels
 STUCK_STEPS, STUCK_LEVELS = 8, 0.5  # how far a stuck pixel stands out: in usual steps between pixels, and in levels
 MOST_STUCK = 0.03  # of the pixels; more are noise
 
 
 def level(pixels: np.ndarray) -> float:
     """From a few thousand pixels, and unmoved by hot ones."""
-    stride = math.isqrt(pixels.size) // 64 | 1
-    return float(np.median(np.nan_to_num(pixels[::stride, ::stride])))
+    return float(np.median(_sample(pixels)))
 
 
 def is_dim(own_level: float, usual_level: float) -> bool:
@@ -29,12 +30,39 @@ def is_unlit(own_level: float, usual_level: float) -> bool:
     return own_level < UNLIT * usual_level > 0
 
 
-def first_lit(frames: Sequence[Frame]) -> Frame:
-    """A film often starts before the laser does."""
-    middle = frames[len(frames) // 2]
-    usual = level(middle.pixels)
-    lit = (each for each in islice(frames, MOST_DARK_FRAMES) if each.pixels.any())
-    return next((each for each in lit if not is_dim(level(each.pixels), usual)), middle)
+def saturated_share(pixels: np.ndarray) -> float:
+    """Return the share of saturated pixels. Cameras differ in their top value, but only saturation makes many share it."""
+    return (np.count_nonzero(pixels == pixels.max()) - 1) / pixels.size
+
+
+def is_saturated(pixels: np.ndarray) -> bool:
+    """Return whether so much of a frame is saturated that nothing should be learnt from it."""
+    sample = _sample(pixels)
+    return saturated_share(sample) > SPOILING_SHARE and sample.max() > 0
+
+
+def typical_frame(frames: Sequence[Frame]) -> Frame:
+    """Return the first frame that is like most others. A film may start before the laser, or with a bubble in view."""
+    others = list(spread_over(frames, COMPARED_FRAMES))
+    usual_level = float(np.median([level(each.pixels) for each in others]))
+    usual_contrast = float(np.median([_contrast(each.pixels) for each in others]))
+
+    def is_typical(pixels: np.ndarray) -> bool:
+        is_lit = pixels.any() and not is_dim(level(pixels), usual_level) and not is_saturated(pixels)
+        return is_lit and not _contrast(pixels) > ODD_CONTRAST * usual_contrast > 0
+
+    candidates = chain(islice(frames, MOST_DARK_FRAMES), others)
+    return next((each for each in candidates if is_typical(each.pixels)), others[len(others) // 2])
+
+
+def _sample(pixels: np.ndarray) -> np.ndarray:
+    stride = math.isqrt(pixels.size) // 64 | 1
+    return np.nan_to_num(pixels[::stride, ::stride], posinf=0, neginf=0)
+
+
+def _contrast(pixels: np.ndarray) -> float:
+    sample = _sample(pixels).astype(float)
+    return float(np.diff(sample).std() / (abs(sample.mean()) + 1e-30))
 
 
 class BadPixelFilter:

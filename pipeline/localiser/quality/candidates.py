@@ -8,14 +8,15 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from ....optics import Scatterers
+from ....rig import ERROR, PARTICLE, POSITION, particles_from
 from ..detect.peaks import Detect
 from ..fit.amplitudes import PAIR_AMPLITUDE, large_amplitude, least_amplitude
 from ..fit.crowding import HEAVY_DISCOUNT, snr_discount
 from ..fit.gauss_newton import Fit
 from ..fit.neighbours import SAME_FOCUS, suppress_non_maxima
 from ..fit.operators import Operators
-from .diameters import diameters_um
-from .objects import group_objects
+from .diameters import Sizes, size_beads
+from .objects import describe_clump, group_objects
 
 REPORTED = 0.5  # the least confidence that is reported
 REPORTED_SNR = 5.8  # noise alone, after the fit has made the most of it, seldom passes this
@@ -24,6 +25,7 @@ REPORTED_SIZE = 1.4  # times the least size that the fit keeps
 PLAIN_SNR = 14  # of a particle among all the others; above this the network misses next to none
 SURE = 0.8
 WORTHWHILE = 0.1  # the share of the noise that must go with the sure particles
+SPHERE_SHARE = 0.85  # of an object's light, that one bead must have for the object to be a sphere
 ERROR_ALLOWANCE = 1.5  # neighbours share light, which a particle's own block of the fit does not know
 WANDER = 0.31  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
 
@@ -32,27 +34,26 @@ WANDER = 0.31  # other particles' light shifts a focus by this many radians of r
 class Candidates:
     """Objects in and around the view, doubtful ones too, and the fitted particles that they are made of."""
 
-    xyz_um: np.ndarray  # (n, 3)
-    error_um: np.ndarray  # (n, 3)
-    confidence: np.ndarray
-    strength: np.ndarray
-    diameter_um: np.ndarray
+    particles: np.ndarray  # rows of `PARTICLE`
     stands_for: np.ndarray  # how many real objects there are for each one like this that is fitted
     parts: Scatterers
     owner: np.ndarray  # the object that each part belongs to
 
     @classmethod
     def none(cls) -> Self:
-        vectors, values = np.empty((0, 3)), np.empty(0)
-        return cls(vectors, vectors, values, values, values, values, Scatterers.none(), np.empty(0, int))
+        """Return no candidates."""
+        return cls(np.empty(0, PARTICLE), np.empty(0), Scatterers.none(), np.empty(0, int))
 
 
 def score_fit(operators: Operators, fit: Fit) -> Candidates:
+    """Return the objects of a fit, with their errors, sizes and confidence."""
     sampling, parts = operators.sampling, fit.particles
-    snr, error_um = operators.solver.uncertainty(fit, parts)
-    snr = snr * max(snr_discount(sampling, fit), HEAVY_DISCOUNT)  # past that, `is_crowded` takes over
-    contrast = math.sqrt(max(float(fit.hologram.var() - fit.unexplained.var()), 0))
-    error_um = np.hypot(ERROR_ALLOWANCE * error_um, WANDER * contrast * sampling.radian_um)
+    if not len(parts):
+        return Candidates.none()
+    uncertainty = operators.solver.uncertainty(fit, parts)
+    snr = uncertainty.snr * max(snr_discount(sampling, fit), HEAVY_DISCOUNT)  # past that, `is_crowded` takes over
+    contrast = math.sqrt(max(fit.variance - float(fit.unexplained.var()), 0))
+    error_um = np.hypot(ERROR_ALLOWANCE * uncertainty.error_um, WANDER * contrast * sampling.radian_um)
     # Twice as bright as the rest, it is probably a pair within one focus; in focus, it overlaps its twin image.
     pair = abs(parts.amplitude) > PAIR_AMPLITUDE * large_amplitude(fit)
     in_focus = abs(parts.xyz_um[:, 2]) < 0.25 * sampling.focus_depth_um
@@ -62,17 +63,19 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
     # Only the lucky ones of faint particles are proposed, and the luck makes them look brighter than the model.
     proposed = ndtr(snr / abs(parts.amplitude).clip(1, None) - PROPOSED_SNR).clip(0.02, None)
     stands_for = np.where(confidence > REPORTED, 1, ndtr(4 * margin)) / proposed
-    return _as_objects(operators, parts, diameters_um(operators, fit, parts.taper_um), error_um, confidence, stands_for)
+    return _as_objects(
+        operators, parts, size_beads(operators, fit, parts, uncertainty), error_um, confidence, stands_for
+    )
 
 
 def score_network(operators: Operators, empty: Fit, detect: Detect) -> Candidates:
     """The network's answer, with no fit."""
     parts, chance = _look_twice(operators, empty, detect)
-    error_um = operators.solver.uncertainty(empty, parts)[1]
+    error_um = operators.solver.uncertainty(empty, parts).error_um
     # The network places a particle to about a tenth of a voxel, however clear it is.
     error_um = np.hypot(error_um, 0.1 * operators.sampling.voxel_frame()[1])
     unknown = np.full(len(parts), np.nan)
-    return _as_objects(operators, parts, unknown, error_um, chance, unknown)
+    return _as_objects(operators, parts, None, error_um, chance, unknown)
 
 
 def _look_twice(operators: Operators, empty: Fit, detect: Detect) -> tuple[Scatterers, np.ndarray]:
@@ -93,7 +96,7 @@ def _look_twice(operators: Operators, empty: Fit, detect: Detect) -> tuple[Scatt
 def _as_objects(
     operators: Operators,
     parts: Scatterers,
-    part_um: np.ndarray,
+    sizes: Sizes | None,
     error_um: np.ndarray,
     confidence: np.ndarray,
     stands_for: np.ndarray,
@@ -103,19 +106,22 @@ def _as_objects(
     believed = confidence > REPORTED
     owner = np.arange(len(parts)) + len(parts)
     owner[believed] = group_objects(operators.sampling, parts[believed])
-    owner = np.unique(owner, return_inverse=True)[1]
-    size = abs(parts.amplitude).astype(float)
-    power = np.bincount(owner, size**2)
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.bincount(owner, size**2 * values) / power
-
-    xyz_um = np.column_stack([mean(axis) for axis in parts.xyz_um.T])
-    # A sphere's light lies a mean square d² / 10 from its axis.
-    squares_um2 = part_um**2 + 10 * np.square(parts.xyz_um - xyz_um[owner])[:, :2].sum(axis=1)
-    diameter_um = np.sqrt(mean(squares_um2))
-    by_size = np.argsort(-size)
-    lead = by_size[np.unique(owner[by_size], return_index=True)[1]]
-    return Candidates(
-        xyz_um, error_um[lead], confidence[lead], np.sqrt(power), diameter_um, stands_for[lead], parts, owner
-    )
+    _, owner, counts = np.unique(owner, return_inverse=True, return_counts=True)
+    amplitude = abs(parts.amplitude).astype(float)
+    power = np.bincount(owner, amplitude**2)
+    xyz_um = np.column_stack([np.bincount(owner, amplitude**2 * axis) / power for axis in parts.xyz_um.T])
+    brightest_first = np.argsort(-amplitude)
+    lead = brightest_first[np.unique(owner[brightest_first], return_index=True)[1]]
+    rows = particles_from(lead, ())
+    for name, column in zip(POSITION + ERROR, np.hstack([xyz_um, error_um[lead]]).T, strict=True):
+        rows[name] = column
+    rows["confidence"], rows["strength"] = confidence[lead], np.sqrt(power)
+    if sizes:
+        zoom = operators.sampling.light.zoom(xyz_um[:, 2])
+        for name, column in sizes._asdict().items():
+            rows[name] = column[lead] / (zoom if name.endswith("_um") else 1)
+        rows["is_sphere"] = 1
+        # A bead with only faint specks around it is still a sphere.
+        for at in np.flatnonzero((counts > 1) & (amplitude[lead] ** 2 < SPHERE_SHARE * power)):
+            describe_clump(operators.sampling, parts[owner == at], sizes.diameter_um[owner == at], rows[at])
+    return Candidates(rows, stands_for[lead], parts, owner)

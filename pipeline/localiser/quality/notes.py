@@ -6,8 +6,7 @@ import numpy as np
 
 from ....optics import Sampling
 from ....rig import Detections
-from ..fit.gauss_newton import Fit
-from .candidates import REPORTED, Candidates
+from .candidates import REPORTED
 
 BLANK = "The frame is blank: check the laser, the exposure and the lens cap."
 NOTHING_FOUND = "No particle stands out of the noise: the cell is empty, or its particles are too faint or too many."
@@ -32,29 +31,19 @@ SHARP_SMEAR = 0.5  # of the resolution
 NEGATIVE_SHARE = 0.01  # of the pixels; subtracting a dark frame leaves fewer below zero
 
 
-def explained_share(empty: Fit, fit: Fit) -> float:
-    return max(1 - fit.noise.power / empty.noise.power, 0)
-
-
-def ballistic_share(empty: Fit) -> float:
+def ballistic_share(variance: float) -> float:
     """The share of the light at the camera that was never scattered.
 
     A steady beam of share η plus speckle has an intensity whose relative variance is 1 - η².
     """
-    return math.sqrt(max(1 - float(empty.hologram.var()), 0))
+    return math.sqrt(max(1 - variance, 0))
 
 
-def saturated_share(pixels: np.ndarray) -> float:
-    """Cameras differ in their top value, but only saturation makes many pixels share the highest one."""
-    return (np.count_nonzero(pixels == pixels.max()) - 1) / pixels.size
-
-
-def completeness(sampling: Sampling, found: Candidates, reported: np.ndarray) -> float:
+def completeness(sampling: Sampling, present: float, reported: np.ndarray) -> float:
     """An estimate of the share of the particles in view that are reported.
 
     It allows for those that were too faint to propose or to believe, and for pairs that share one focus.
     """
-    present = found.stands_for[sampling.in_view(found.xyz_um)].sum()
     if not present:
         return math.nan
     foci = math.prod(sampling.view_um) / sampling.resolution_um**2
@@ -62,18 +51,19 @@ def completeness(sampling: Sampling, found: Candidates, reported: np.ndarray) ->
     return float(min(reported.sum() / present, 1) * math.exp(-3 * present / foci))
 
 
-def worth_reporting(sampling: Sampling, found: Candidates, confidence: np.ndarray) -> np.ndarray:
+def worth_reporting(sampling: Sampling, present: float, confidence: np.ndarray) -> np.ndarray:
+    """Return which candidates to report, of about `present` real objects in view."""
     believed = confidence > REPORTED
-    return confidence > 0.999 if completeness(sampling, found, believed) < TIP_OF_THE_ICEBERG else believed
+    return confidence > 0.999 if completeness(sampling, present, believed) < TIP_OF_THE_ICEBERG else believed
 
 
-def verdict(detections: Detections, empty: Fit, crowded: bool) -> str:
+def verdict(detections: Detections, snr: float, crowded: bool) -> str:
     """What most limits a frame's result; empty when all is well."""
     found = len(detections.particles)
-    incomplete = detections.completeness < 0.7 if found else empty.information < EASY_SNR**2
+    incomplete = detections.completeness < 0.7 if found else snr < EASY_SNR
     if (crowded and not detections.completeness > WHOLE) or (incomplete and detections.ballistic < TURBID_SHARE):
         outcome = "some particles are missing" if found else "its particles are withheld"
-        dilution = max(math.ceil(EASY_SNR**2 / empty.information), 2)
+        dilution = max(math.ceil((EASY_SNR / snr) ** 2), 2)
         advice = f"Dilute it {dilution}-fold, or use a thinner cell."
         return f"The sample is too dense or turbid, so {outcome}. {advice} {VEILED}"
     if detections.saturated > 0.01:

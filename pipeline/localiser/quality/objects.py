@@ -1,10 +1,13 @@
 """One detection for each object, where the fit has spent several beads on a rod, a clump or a smear."""
 
+import math
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ....optics import Sampling, Scatterers
+from ....rig import ERROR, POSITION
 from ..fit.neighbours import close_pairs
 
 TOUCHING = (2.6, 1.0)  # in resolutions sideways and focal depths along the axis
@@ -36,3 +39,20 @@ def group_objects(sampling: Sampling, particles: Scatterers) -> np.ndarray:
     first, second = np.concatenate(links, axis=1)
     graph = coo_array((np.ones(len(first)), (first, second)), shape=(len(particles),) * 2)
     return connected_components(graph, directed=False)[1]
+
+
+def describe_clump(sampling: Sampling, parts: Scatterers, diameter_um: np.ndarray, row: np.void) -> None:
+    """Write into a row of `PARTICLE` the shape of an object that is made of these beads, and widen its errors."""
+    apart_um = parts.xyz_um - [row[name] for name in POSITION]
+    weights = abs(parts.amplitude) ** 2 / np.sum(abs(parts.amplitude) ** 2)
+    bead_um = float(weights @ np.nan_to_num(diameter_um, nan=sampling.resolution_um))
+    variances, axes = np.linalg.eigh((apart_um[:, :2].T * weights) @ apart_um[:, :2])
+    # An even bar of length l has the variance l² / 12.
+    width_um, length_um = np.sqrt(12 * variances.clip(0, None) + bead_um**2) / sampling.light.zoom(row["z_um"])
+    row["is_sphere"], row["length_um"], row["width_um"] = 0, length_um, width_um
+    row["direction_deg"] = (math.degrees(math.atan2(axes[1, 1], axes[0, 1])) + 90) % 180 - 90
+    row["diameter_um"] = math.sqrt(length_um * width_um)
+    row["diameter_error_um"] = math.hypot(0.15 * row["diameter_um"], sampling.resolution_um / 4)
+    row["refractive_index"] = row["refractive_index_error"] = math.nan
+    for name, spread_um in zip(ERROR, np.sqrt(weights @ apart_um**2), strict=True):
+        row[name] = math.hypot(row[name], spread_um / 3)

@@ -1,0 +1,115 @@
+"""The model for many small beads of about one kind, whose time grows with particles plus volume."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...optics import Array, Scatterers
+from .detect.detectors import Detector
+from .detect.peaks import Detect
+from .fit.amplitudes import are_alike
+from .fit.crowding import is_crowded
+from .fit.gauss_newton import Fit, explained_share
+from .fit.operators import Operators
+from .fit.rounds import fit_frame
+from .fit.steady import SteadyFitter
+from .model import FrameFit
+from .quality.candidates import Candidates, score_fit, score_network
+
+GATE_FRAMES = 10  # the gate follows the sample, so it is read only this often
+KEPT = 0.5  # of what sets a bead apart from the others; the rest was the speckle that lit it in that frame
+SURPRISING_NOISE = 2.5  # times the usual residual; something else is then in the beam
+NOISE_MEMORY = 0.9
+
+
+class BeadModel:
+    """Finds variations on the rig's model particle. With `fit` false it gives the network's proposals alone.
+
+    `last` is the fit that the model particle was estimated from, and `mixed` whether its beads differed.
+    `depth_error_um` is common to all beads, and comes from what is unknown of the aberration.
+    """
+
+    def __init__(
+        self, operators: Operators, detector: Detector, fit: bool, last: Fit | None, mixed: bool, depth_error_um: float
+    ) -> None:
+        self.operators, self.sampling, self.hologram = operators, operators.sampling, operators.hologram
+        self._detector, self._fit, self._mixed, self._depth_error_um = detector, fit, mixed, depth_error_um
+        self._usual_power = last.noise.power if last else math.inf
+        self._first, self._last, self._steady = last, Candidates.none(), SteadyFitter(operators)
+        self._frames, self._gate = 0, {}
+
+    def fit(self, hologram: Array, flat: Array, shifts_um: np.ndarray | None) -> FrameFit:
+        """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if that is known."""
+        operators, stopwatch = self.operators, self.operators.stopwatch
+        with stopwatch("fit"):
+            fit = empty = operators.solver.evaluate(hologram)
+        detect = self._detector.for_frame(operators, flat)
+        if self._fit:
+            fit = self._fit_beads(empty, detect, shifts_um)
+        with stopwatch("report" if self._fit else "network"):
+            self._last = found = score_fit(operators, fit) if self._fit else score_network(operators, empty, detect)
+            crowded = is_crowded(operators, fit)
+            if self._frames % GATE_FRAMES == 0:
+                self._gate = {
+                    f"gate_{at + 1}": it for at, it in enumerate(self._detector.gate(operators, flat, empty)[:3])
+                }
+        self._frames += 1
+        suits = not self._fit or crowded or self._suits(fit)
+        if suits or math.isinf(self._usual_power):
+            self._usual_power = min(
+                NOISE_MEMORY * self._usual_power + (1 - NOISE_MEMORY) * fit.noise.power,
+                SURPRISING_NOISE * fit.noise.power,
+            )
+        particles = found.particles.copy()
+        particles["z_error_um"] = np.hypot(particles["z_error_um"], self._depth_error_um)
+
+        def unexplained(kept: np.ndarray | None) -> Array:
+            return (
+                fit if kept is None else operators.solver.evaluate(hologram, found.parts[kept[found.owner]])
+            ).unexplained
+
+        explained = explained_share(empty, fit) if self._fit else math.nan
+        snr = math.sqrt(empty.information)
+        return FrameFit(
+            particles,
+            found.stands_for,
+            explained,
+            empty.variance,
+            snr,
+            unexplained,
+            suits,
+            crowded,
+            empty.residual,
+            self._gate,
+        )
+
+    def _fit_beads(self, empty: Fit, detect: Detect, shifts_um: np.ndarray | None) -> Fit:
+        first, self._first = self._first, None
+        if (
+            first
+            and first.hologram.shape == empty.hologram.shape
+            and float(abs(first.hologram - empty.hologram).max()) < 1e-5
+        ):
+            return first  # the estimate has fitted this very frame
+        expected = None if shifts_um is None else self._expected(shifts_um)
+        fit, settled = self._steady.fit(empty, expected)
+        if not settled:
+            fit = fit_frame(self.operators, empty, fit.particles if fit else expected, detect)
+        assert fit
+        self._steady.remember(fit, settled)
+        return fit
+
+    def _expected(self, shifts_um: np.ndarray) -> Scatterers:
+        parts = self._last.parts
+        if not len(parts):
+            return parts
+        # Particles that really differ keep their amplitude; beads of one kind start nearer to their common one.
+        size = abs(parts.amplitude)
+        typical = np.median(size)
+        size = size + (1 - KEPT) * (typical - size) * (abs(size - typical) < 0.4 * typical)
+        amplitude = (size * np.exp(1j * KEPT * np.angle(parts.amplitude))).astype(np.complex64)
+        return replace(parts, xyz_um=parts.xyz_um + shifts_um[self._last.owner].astype(np.float32), amplitude=amplitude)
+
+    def _suits(self, fit: Fit) -> bool:
+        return fit.noise.power < SURPRISING_NOISE * self._usual_power and are_alike(self.sampling, fit, self._mixed)

@@ -1,0 +1,39 @@
+"""What the localiser asks of a model of the sample. There are two: `BeadModel` and `SphereModel`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from ...optics import Array, Sampling
+
+
+@dataclass(frozen=True)
+class FrameFit:
+    """A model's account of one frame. Positions are apparent ones, as under a plane wave."""
+
+    particles: np.ndarray  # rows of `PARTICLE` for all objects in and around the view, doubtful ones too
+    stands_for: np.ndarray  # how many real objects there are for each one like this that is fitted
+    explained: float  # the share of the fringes' power; NaN without a fit
+    variance: float  # of the hologram, whose mean is 1
+    snr: float  # of one typical particle among all the others
+    unexplained: Callable[[np.ndarray | None], Array]  # the hologram less all objects, or less those of a mask
+    suits: bool = True  # whether the frame is of the kind that the model is for
+    crowded: bool = False  # whether the fit has so many particles that they may be fitting speckle
+    spectrum: Array = None  # of the hologram, for telling how far its speckle has changed
+    gate: dict[str, float] = field(default_factory=dict)  # the weights of the network's experts
+
+
+class SampleModel(Protocol):
+    """Fits one frame after another, each starting from the last."""
+
+    sampling: Sampling
+
+    def hologram(self, flat: Array) -> Array:
+        """Return a flat-fielded frame on the model's own grid."""
+        ...
+
+    def fit(self, hologram: Array, flat: Array, shifts_um: np.ndarray | None) -> FrameFit:
+        """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if that is known."""
+        ...

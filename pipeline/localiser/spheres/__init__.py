@@ -1,0 +1,1 @@
+"""The fit of spheres of any size and index, and of objects that are not spheres."""

@@ -1,0 +1,97 @@
+"""What a fit of spheres says of each object: its place, size, index and shape, with errors that allow for misfit."""
+
+import math
+
+import numpy as np
+from scipy.special import expit
+
+from ....rig import ERROR, POSITION, particles_from
+from .members import ghosts
+from .outlines import Outline, depth_of_focus_um
+from .profiles import MISFIT_MODES
+from .solver import SphereFit, SphereSolver
+from .unknowns import CONTRAST, CONTRAST_UNIT, LOG_DIAMETER, TRAITS, contrasts, diameters_um
+
+REPORTED_GAIN = 55  # noise alone, after the fit has made the most of it, seldom gives this χ²
+BAD_MISFIT = 0.05  # of a sphere's χ², left in its rings
+SPHERE_MISFIT = 0.15  # the share of its light that a real sphere may differ by, through the faults of a real objective
+WANDER = 0.1  # other particles' light shifts a focus by this many radians of its typical phase, per unit of contrast
+SIZE_FLOOR = 0.004  # the scalar model's own error
+WORST_SIZE, WORST_INDEX = 0.25, 0.06  # a larger error determines nothing
+MIMICKING_LOSS = 0.5  # in powers of e, of the central ray's amplitude
+LONGEST_DELAY_RAD = 60  # beyond this, the index is known only up to whole turns of delay
+
+
+def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
+    """Return a row of `PARTICLE` for each sphere of the fit, in apparent coordinates but with true sizes."""
+    model, members, population = solver.model, fit.members, solver.population
+    unknowns, rows = members.unknowns, particles_from(members.gain, ())
+    if not len(members):
+        return rows
+    excess = solver.excess(fit, np.arange(len(members)))
+    at = solver.likelihood(fit, np.arange(len(members))).tempered(excess)
+    kind = population.assign(at)
+    prior = population.prior(kind)
+    covariance = np.linalg.inv(at.curvature(prior))
+    follows = (covariance * prior.precision[:, None, :])[:, :, TRAITS]  # how each unknown moves with the prior's means
+    common = np.einsum("nij,njk,nik->ni", follows, population.mean_covariance(kind), follows)
+    errors = np.sqrt(abs(covariance.diagonal(axis1=1, axis2=2)) + abs(common) + members.doubt)
+    radian_um = np.sqrt(at.power[:, None] / (at.information.diagonal(axis1=1, axis2=2)[:, :3] + 1e-20))
+    error_um = np.hypot(errors[:, :3], WANDER * math.sqrt(fit.empty.power) * radian_um)
+
+    diameter_um, contrast, delay_rad = diameters_um(unknowns), contrasts(unknowns), solver.spectra.delays_rad(unknowns)
+    # Waves that creep around a sphere widen its shadow, by an amount that depends on what it is made of.
+    is_shadow = (abs(delay_rad.real) > LONGEST_DELAY_RAD) | (delay_rad.imag > 2)
+    edge = is_shadow * 0.5 * (model.light.wavenumber * diameter_um / 2) ** (-2 / 3)
+    size_error = np.sqrt(errors[:, LOG_DIAMETER] ** 2 + SIZE_FLOOR**2 + edge**2)
+    index_error = np.hypot(errors[:, CONTRAST], 2 * SIZE_FLOOR) * CONTRAST_UNIT * np.cosh(unknowns[:, CONTRAST])
+    sized = np.where(size_error < WORST_SIZE, diameter_um, np.nan)
+    # Past one turn of delay, a clear sphere has nearly the rings of an absorbing one with a turn less.
+    mimicked = is_shadow | ((abs(delay_rad.real) > 2 * math.pi) & (delay_rad.imag > MIMICKING_LOSS))
+    indexed = np.where((index_error < WORST_INDEX) & ~mimicked & (size_error < WORST_SIZE), 1, np.nan)
+    for name, column in zip(POSITION + ERROR, np.hstack([unknowns[:, :3], error_um]).T, strict=True):
+        rows[name] = column
+    rows["diameter_um"], rows["diameter_error_um"] = sized, sized * size_error
+    rows["refractive_index"] = indexed * (model.light.medium_index + contrast.real)
+    rows["refractive_index_error"], rows["is_sphere"] = indexed * index_error, 1
+    rows["confidence"] = expit((np.maximum(at.gain, members.gain * members.outlined) - REPORTED_GAIN) / 6)
+    # A sphere that the view's edge cuts may be the rim of one beyond it, and is believed only if it fits well.
+    room_um = np.minimum(unknowns[:, :2], model.sampling.view_um[::-1] - unknowns[:, :2]).min(axis=1)
+    is_cut, is_misfit = room_um < solver.spectra.apparent_um(unknowns) / 2, excess > BAD_MISFIT * members.gain
+    is_rim = is_cut & (is_misfit | (members.searches > 1)) & ~members.outlined
+    rows["confidence"][is_rim | ghosts(solver.spectra, members, is_cut | is_misfit | members.outlined)] = 0
+    # A sphere that is held at the end of the depths belongs beyond them.
+    rows["confidence"][np.isin(unknowns[:, 2], solver.spectra.depths_um) & (unknowns[:, 2] != 0)] = 0
+    amplitude = np.linalg.norm(solver.spectra(unknowns) * np.sqrt(model.k), axis=1)
+    rows["strength"] = amplitude / np.median(amplitude[at.gain >= min(at.gain.max(), REPORTED_GAIN)])
+    for row in np.flatnonzero(members.outlined):
+        if members.outline[row].misfit > SPHERE_MISFIT:
+            _describe(solver, members.outline[row], rows[row])
+        else:
+            _widen_errors(rows[row], members.outline[row].misfit, radian_um[row])
+    return rows
+
+
+def _widen_errors(row: np.void, misfit: float, radian_um: np.ndarray) -> None:
+    """Allow for the part of a sphere's light that its outline has taken up."""
+    share = math.sqrt(max(misfit, 0) / MISFIT_MODES)
+    for name, unit in zip(ERROR, 2 * radian_um, strict=True):
+        row[name] = math.hypot(row[name], share * unit)
+    row["diameter_error_um"] = math.hypot(row["diameter_error_um"], share * row["diameter_um"])
+    row["refractive_index_error"] = math.hypot(row["refractive_index_error"], share * 0.3)
+
+
+def _describe(solver: SphereSolver, outline: Outline, row: np.void) -> None:
+    """Put the measures of an outline in place of its sphere's."""
+    model = solver.model
+    zoom, blur_um = model.light.zoom(outline.xyz_um[2]), model.resolution_um / 2
+    sideways_um = math.hypot(blur_um / 2, outline.length_um / 12)
+    depth_um = min(float(depth_of_focus_um(model, outline.width_um)), model.sampling.z_max_um - model.sampling.z_min_um)
+    axial_um = math.hypot(depth_um, outline.length_um) / 4
+    for name, value in zip(POSITION + ERROR, (*outline.xyz_um, sideways_um, sideways_um, axial_um), strict=True):
+        row[name] = value
+    row["diameter_um"] = outline.diameter_um / zoom
+    row["diameter_error_um"] = math.hypot(blur_um, 0.1 * outline.diameter_um) / zoom
+    row["length_um"], row["width_um"] = outline.length_um / zoom, outline.width_um / zoom
+    row["direction_deg"], row["is_sphere"] = math.degrees(outline.direction_rad), 0
+    row["refractive_index"] = row["refractive_index_error"] = math.nan

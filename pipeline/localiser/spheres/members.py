@@ -1,0 +1,99 @@
+"""The spheres of a fit, and the rules by which one is only a part or a ghost of another."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .outlines import depth_of_focus_um
+from .profiles import Columns
+from .unknowns import UNKNOWNS, SphereSpectra, Z
+
+# The shares of a sphere's χ² that its ghosts may have: on its axis, and anywhere in its light if it fits badly.
+AXIAL_GHOST, NEARBY_GHOST = 0.1, 0.03
+LATTICE_TOLERANCE = 0.03
+ELONGATED, TILTED_REACH = 1.7, 0.9  # a length over a width, and how far from its middle it may go on, in lengths
+
+
+@dataclass(frozen=True)
+class Members(Columns):
+    """What is kept about each sphere from one step to the next."""
+
+    unknowns: np.ndarray  # (n, 10)
+    gain: np.ndarray  # (n,): the χ² that it explains
+    searched_gain: np.ndarray  # (n,): the same, when its minima were last compared
+    searches: np.ndarray  # (n,): how often its misfit has led to a new search
+    doubt: np.ndarray  # (n, 10): the variance among the solutions that fitted about as well
+    outline: np.ndarray  # (n,) objects: an `Outline`, or None. A sphere with an outline no longer moves.
+
+    @classmethod
+    def of(cls, unknowns: np.ndarray) -> "Members":
+        """Return spheres that have yet to be fitted."""
+        count = len(unknowns)
+        return cls(
+            unknowns,
+            np.zeros(count),
+            np.zeros(count),
+            np.zeros(count, int),
+            np.zeros((count, UNKNOWNS)),
+            np.full(count, None),
+        )
+
+    @property
+    def outlined(self) -> np.ndarray:
+        """Which spheres have an outline."""
+        return np.array([each is not None for each in self.outline], bool)
+
+
+def touching(spectra: SphereSpectra, members: Members, gap: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return two (n, n) masks of the stronger spheres that are nearer to each than `gap` times their mean diameter.
+
+    The first is as seen along the axis. The second holds those that cannot be told apart in depth either.
+    """
+    unknowns, size_um = members.unknowns, spectra.apparent_um(members.unknowns)
+    reach_um = np.maximum((size_um[:, None] + size_um) / 2, spectra.model.resolution_um)
+    apart_um = abs(unknowns[:, None, :3] - unknowns[:, :3])
+    over = (np.hypot(apart_um[..., 0], apart_um[..., 1]) < gap * reach_um) & (members.gain[:, None] < members.gain)
+    return over, over & (apart_um[..., Z] < depth_of_focus_um(spectra.model, reach_um) / 2)
+
+
+def parts_of(spectra: SphereSpectra, members: Members, row: int) -> np.ndarray:
+    """Return which spheres are weaker than an object with an outline, and touch it."""
+    model, outline, unknowns = spectra.model, members.outline[row], members.unknowns
+    weaker, depth_um = members.gain < members.gain[row], outline.length_um + depth_of_focus_um(model, outline.width_um)
+    near = abs(unknowns[:, Z] - outline.xyz_um[Z]) < depth_um
+    touch = outline.covers(unknowns[:, :2], spectra.apparent_um(unknowns) / 2 + model.resolution_um)
+    for other in np.flatnonzero(members.outlined & weaker):
+        touch[other] |= outline.covers(members.outline[other].points_um[::5], 2 * model.resolution_um).any()
+        near[other] |= (
+            abs(members.outline[other].xyz_um[Z] - outline.xyz_um[Z]) < depth_um + members.outline[other].length_um
+        )
+    if outline.length_um > ELONGATED * outline.width_um:  # a tilted rod goes on beyond the part that is in focus
+        turn = np.exp(-1j * outline.direction_rad)
+        apart_um = ((unknowns[:, :2] - outline.xyz_um[:2]) @ [1, 1j]) * turn
+        in_line = (abs(apart_um.imag) < outline.width_um / 2) & (abs(apart_um.real) < TILTED_REACH * outline.length_um)
+        touch |= in_line & (members.outlined | (members.gain < AXIAL_GHOST * members.gain[row]))
+    return weaker & near & touch
+
+
+def ghosts(spectra: SphereSpectra, members: Members, fits_badly: np.ndarray) -> np.ndarray:
+    """Return which spheres may be no more than the misfit of a stronger one, or a copy that the pixels make of it."""
+    xyz_um, light = members.unknowns[:, :3], spectra.model.light
+    apart_um, share = xyz_um[:, None] - xyz_um, members.gain[:, None] / members.gain
+    # Fringes finer than the pixels fold back into copies of the rings, on a square lattice about the sphere.
+    period_um = 2 * math.pi / (light.wavenumber * light.pixel_um) * (abs(xyz_um[:, Z:]) + 1e-9)
+    lattice = apart_um / np.hstack([period_um, period_um, abs(xyz_um[:, Z:]) + 1e-9])
+    node = np.rint(lattice) * (1, 1, 0)
+    folded = (
+        (abs(lattice - node) < LATTICE_TOLERANCE).all(axis=2)
+        & node.any(axis=2)
+        & (light.pupil_k * light.pixel_um > math.pi)
+    )
+    lit = np.linalg.norm(apart_um[..., :2], axis=2) < spectra.radii_um(members.unknowns) / 2
+    found = ((touching(spectra, members, 1.1)[0] | folded) & (share < AXIAL_GHOST)) | (
+        lit & fits_badly & (share < NEARBY_GHOST)
+    )
+    found = found.any(axis=1)
+    for row in np.flatnonzero(members.outlined):
+        found |= parts_of(spectra, members, row)
+    return found

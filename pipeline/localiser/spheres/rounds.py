@@ -1,0 +1,232 @@
+"""Explaining a frame, strongest object first: find foci, fit spheres to them, subtract, and look again."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ....optics import Array
+from .foci import Foci, scales_for, strongest_apart
+from .members import Members, ghosts, parts_of, touching
+from .outlines import Outline, fit_outline
+from .population import FEWEST_OF_A_KIND, REMEMBERED, Evidence
+from .solver import LEAST_GAIN, SphereFit, SphereSolver
+from .unknowns import UNKNOWNS
+
+MOST_ROUNDS, OUTSIDE_ROUNDS = 14, 4  # what lies outside the view is fitted only to remove most of its light
+LEARNING_PASSES = 6
+SURVEYED = 12
+CLEARER = 4
+TOUCHING = 1.2  # in diameters between centres
+SERIOUS_SHARE, SERIOUS_SNR = 0.02, 15  # a lesser misfit neither makes an object another shape, nor breeds ghosts
+STRONGEST_SHARE = 0.3  # a focus that is weaker, beside the strongest, may be that one's twin image or side lobe
+CHEAP_VOXELS = 4_000_000  # a scale with more is searched only once the coarser ones show nothing clear
+CLEAR_SNR = 10
+MOST_NEW, MOST_SPHERES = 150, 800
+LEARNT_GAIN = 100  # fainter spheres may be false, and teach the population nothing
+RELEARNING_PERIOD = 16  # in frames, once the population has settled
+SPECKLE_PER_CONTRAST, LEAST_SPECKLE = (
+    0.3,
+    0.02,
+)  # about half of the fringes come from upstream, and half of those in phase
+
+
+class SphereFitter:
+    """Fits one frame after another, and learns the population as it goes."""
+
+    def __init__(self, solver: SphereSolver) -> None:
+        self.solver, self._scales = solver, scales_for(solver.residuals)
+        self._evidence: Evidence | None = None
+        self._frames = self.foci_seen = 0
+        self._tried = Foci.none()  # in this frame
+
+    def fit(self, hologram: Array, expected: np.ndarray | None = None) -> SphereFit:
+        """Explain a hologram. `expected` holds the unknowns of spheres that are likely to be in it."""
+        solver = self.solver
+        fit, self._tried = solver.start(hologram), Foci.none()
+        speckle = float(np.clip(SPECKLE_PER_CONTRAST * math.sqrt(fit.empty.power), LEAST_SPECKLE, 0.2))
+        solver.population = replace(solver.population, speckle=speckle)
+        if expected is not None and len(expected):
+            fit = solver.refine(solver.evaluate(fit, solver.adopt(fit, expected)), sweeps=3)
+        is_young = self._frames < 1 or not len(solver.population.learnt)
+        for count in range(MOST_ROUNDS):
+            foci = self._foci(fit, outside=count < OUTSIDE_ROUNDS)
+            if len(fit.members) > MOST_SPHERES or not (grown := self._round(fit, foci, is_young)):
+                break
+            fit = grown
+            if foci.snr.max(initial=0) < CLEAR_SNR:  # what is so faint hides nothing more
+                break
+        if is_young or self._frames < 3 or self._frames % RELEARNING_PERIOD == 0:
+            for last in (False, True) if is_young else (True,):
+                self._learn(fit, remember=last)
+                if (
+                    is_young
+                    and not last
+                    and len(rows := np.flatnonzero(~fit.members.outlined))
+                    and len(solver.population.learnt)
+                ):
+                    fit = solver.evaluate(fit, solver.search_again(fit, rows))
+                fit = solver.refine(fit, sweeps=3)
+        self._frames += bool(len(fit.members))
+        return fit
+
+    def survey(self, hologram: Array) -> SphereFit:
+        """Return a quick fit of the few clearest objects in view. `foci_seen` then counts all that stand out."""
+        fit, self._tried = self.solver.start(hologram), Foci.none()
+        foci = self._foci(fit, outside=False)
+        self.foci_seen = len(foci)
+        if not len(foci):
+            return fit
+        found = self.solver.propose(fit, foci[:SURVEYED])
+        return self.solver.refine(self.solver.evaluate(fit, found[found.gain > LEARNT_GAIN]), sweeps=1)
+
+    def _round(self, fit: SphereFit, foci: Foci, learning: bool) -> SphereFit | None:
+        """Act on the strongest foci of the residual. Returns None if there is nothing to do."""
+        solver, members = self.solver, fit.members
+        # A focus on a sphere is its misfit. It is searched for again, then given a neighbour, then an outline.
+        host = self._hosts(members, foci)
+        searches = np.append(members.searches, 0)[host]
+        new = (host < 0) | (searches == 1)
+        # As the noise falls, minima that fitted equally well come apart.
+        seen = self._near_view(members.unknowns) & ~members.outlined
+        clearer = (
+            seen
+            & (members.gain > CLEARER * members.searched_gain)
+            & (abs(solver.spectra.delays_rad(members.unknowns)) > 2)
+        )
+        again = np.union1d(host[~new & (searches == 0)], np.flatnonzero(clearer))
+        gain = np.append(members.gain, 0)[host]
+        serious = ~new & (foci.snr**2 > np.minimum(SERIOUS_SHARE * gain, SERIOUS_SNR**2))
+        clumps = np.flatnonzero(
+            (
+                touching(solver.spectra, members, TOUCHING)[1]
+                & ~ghosts(solver.spectra, members, members.outlined)[:, None]
+            ).any(axis=0)
+            & ~members.outlined
+        )
+        misfits = np.setdiff1d(np.union1d(host[serious], clumps), again)
+        misfits = misfits[(seen | members.outlined)[misfits]]
+        members = solver.search_again(fit, again) if len(again) else members[np.arange(len(members))]
+        members.searches[np.unique(host[host >= 0])] += 1
+        added = Members.of(np.empty((0, UNKNOWNS)))
+        if new.any():
+            self._tried += foci[new][:MOST_NEW]
+            added = solver.propose(fit, self._with_centres(foci[new][:MOST_NEW]))
+            added = added[added.gain > LEAST_GAIN]
+            radius_um = np.maximum(solver.spectra.apparent_um(added.unknowns), solver.model.resolution_um) / 2
+            added = added[strongest_apart(added.unknowns[:, :2], radius_um, added.gain)]
+        if not (len(added) or len(again) or len(misfits)):
+            return None
+        grown = solver.evaluate(fit, members + added)
+        if len(misfits):
+            grown = self._outline(grown, misfits)
+        grown = solver.refine(grown, sweeps=2)
+        if not self._frames and not len(fit.members) and len(grown.members) >= FEWEST_OF_A_KIND:
+            grown = solver.try_damping(grown)
+        for _ in range(LEARNING_PASSES if learning and grown.residual.level < 0.9 * fit.residual.level else 0):
+            before = grown
+            self._learn(grown, remember=False)
+            grown = solver.refine(grown, sweeps=1)
+            if grown.residual.level > 0.98 * before.residual.level:
+                break
+        return grown if len(again) or len(misfits) or grown.residual.level < fit.residual.level else None
+
+    def _foci(self, fit: SphereFit, outside: bool) -> Foci:
+        """The strongest foci at any scale, but those of objects for which all has been tried."""
+        foci = Foci.none()
+        for scale in self._scales:
+            if scale.voxels > CHEAP_VOXELS and foci.snr.max(initial=0) > CLEAR_SNR:
+                break
+            found = scale.search(fit.residual)
+            found = found[np.argsort(-found.snr)[: 10 * MOST_NEW]]
+            host, seen = self._hosts(fit.members, found), self._near_view(found.xyz_um)
+            untried = np.append(fit.members.searches, 0)[host] < np.where(seen, 4, 1)
+            near = (
+                np.linalg.norm(found.xyz_um[:, None, :2] - self._tried.xyz_um[:, :2], axis=2)
+                < found.radius_um[:, None] / 2
+            )
+            untried &= (host >= 0) | ~(near & (found.snr[:, None] < 1.5 * self._tried.snr)).any(axis=1)
+            foci += found[untried & (seen | (outside & (found.snr > CLEAR_SNR)))]
+        foci = foci[foci.snr > STRONGEST_SHARE * foci.snr.max(initial=0)]
+        # A few small objects blur into one at a coarse scale, so a finer scale wins unless it is far weaker.
+        return foci[strongest_apart(foci.xyz_um[:, :2], foci.radius_um, foci.snr / np.sqrt(foci.radius_um))]
+
+    def _with_centres(self, foci: Foci) -> Foci:
+        """From outside the view, a large sphere shows only its rim. Add the places where its centre would then be."""
+        model, kinds = self.solver.model, self.solver.population.learnt
+        view_um = np.array(model.sampling.view_um[::-1])
+        outwards = foci.xyz_um[:, :2] - foci.xyz_um[:, :2].clip(model.resolution_um, view_um - model.resolution_um)
+        rims, outwards = foci[outwards.any(axis=1)], outwards[outwards.any(axis=1)]
+        radius_um = math.exp(kinds.mean[kinds.weight.argmax(), 0]) / 2 if len(kinds) else 0
+        if radius_um < model.resolution_um:
+            return foci
+        shift_um = np.pad(radius_um * outwards / np.linalg.norm(outwards, axis=1, keepdims=True), ((0, 0), (0, 1)))
+        return foci + replace(rims, xyz_um=rims.xyz_um + shift_um) + replace(rims, xyz_um=rims.xyz_um - shift_um)
+
+    def _near_view(self, xyz_um: np.ndarray) -> np.ndarray:
+        """Whether each place is in the view or on its edge."""
+        view_um = np.array(self.solver.model.sampling.view_um[::-1])
+        return (abs(xyz_um[:, :2] - view_um / 2) < view_um / 2 + 2 * self.solver.model.resolution_um).all(axis=1)
+
+    def _hosts(self, members: Members, foci: Foci) -> np.ndarray:
+        """The strongest sphere that each focus lies on, seen along the axis, or -1."""
+        if not len(members) or not len(foci):
+            return np.full(len(foci), -1)
+        model, unknowns = self.solver.model, members.unknowns
+        size_um = self.solver.spectra.apparent_um(unknowns)
+        apart_um = abs(foci.xyz_um[:, None] - unknowns[:, :3])
+        reach_um = np.maximum(foci.radius_um[:, None], 1.5 * model.resolution_um) + 0.6 * size_um
+        on = np.hypot(apart_um[..., 0], apart_um[..., 1]) < reach_um
+        for row in np.flatnonzero(members.outlined):
+            on[:, row] |= members.outline[row].covers(foci.xyz_um[:, :2], foci.radius_um + model.resolution_um)
+        on &= foci.snr[:, None] ** 2 < 4 * members.gain  # what is far stronger than a sphere is not its misfit
+        host = (on * members.gain).argmax(axis=1)
+        return np.where(on.any(axis=1), host, -1)
+
+    def _outline(self, fit: SphereFit, rows: np.ndarray) -> SphereFit:
+        """Give these spheres outlines, which take in the weaker spheres that they touch."""
+        solver, model, members = self.solver, self.solver.model, fit.members[np.arange(len(fit.members))]
+        download, alive = model.backend.download, np.ones(len(members), bool)
+        scattered = download(fit.scattered).copy()
+        target = abs(1 + scattered) ** 2 + download(fit.residual.image)
+        size_um = solver.spectra.apparent_um(members.unknowns)
+
+        def add_outline(row: int, sign: int) -> None:
+            if outline := members.outline[row]:
+                scattered[outline.window] += sign * outline.field
+
+        for row in rows[np.argsort(-members.gain[rows])]:
+            sphere = download(solver.draw(members.unknowns[[row]]))
+            for _ in range(3 * alive[row]):
+                add_outline(row, -1)
+                last: Outline | None = members.outline[row]
+                start = (last.xyz_um, last.width_um) if last else (members.unknowns[row, :3], size_um[row])
+                members.outline[row] = outline = fit_outline(model, target, scattered - sphere, sphere, *start)
+                add_outline(row, 1)
+                own = sphere.copy()
+                own[outline.window] += outline.field
+                members.gain[row] = solver.residuals.chi_squared(
+                    fit.residual, abs(1 + scattered) ** 2 - abs(1 + scattered - own) ** 2
+                )
+                parts = alive & parts_of(solver.spectra, members, row)
+                if not parts.any():
+                    break
+                alive &= ~parts
+                scattered -= download(solver.draw(members.unknowns[parts]))
+                for part in np.flatnonzero(parts):
+                    add_outline(part, -1)
+            members.searches[row] = max(members.searches[row], 3)
+        return solver.evaluate(fit, members[alive])
+
+    def _learn(self, fit: SphereFit, remember: bool) -> None:
+        solver, members = self.solver, fit.members
+        rows = np.flatnonzero(
+            solver.model.sampling.in_view(members.unknowns[:, :3]) & (members.gain > LEARNT_GAIN) & ~members.outlined
+        )
+        if not len(rows):
+            return
+        evidence = solver.population.evidence(solver.likelihood(fit, rows).tempered(solver.excess(fit, rows)))
+        evidence = (evidence + self._evidence if self._evidence else evidence)[:REMEMBERED]
+        solver.population = solver.population.learn(evidence)
+        if remember:
+            self._evidence = evidence
