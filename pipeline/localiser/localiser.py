@@ -24,6 +24,7 @@ from .quality.depth_range import DepthRangeCheck
 from .stopwatch import Stopwatch
 from .tracking import TrackedParticles
 
+CLEAN_SHARE = 0.8  # where the fit explains this much, a smooth background is good enough to start from
 MOSTLY_FOUND = 0.5  # where less is, the fit's doubtful particles may be dirt, which is to be learnt
 RANGE_CHECK_FRAMES = 256  # the search beyond the depths takes as long as a few frames
 
@@ -64,10 +65,9 @@ class Localiser:
             self._background.use(known.setup.background, known.setup.background_kind)
             self.estimator.resume(known)
             return
-        if self.background_kind == "smooth" and len(preview) >= FEWEST_FRAMES:
-            self._average_background(rig, preview)
-        if (flat := self._background.flatten(first)) is not None and not self._background.is_saturated:
-            self.estimator.estimate(flat)
+        self._estimate_from(first)
+        if self.background_kind == "smooth" and len(preview) >= FEWEST_FRAMES and self.estimator.current.explained < CLEAN_SHARE:
+            self._average_background(rig, preview, first)
 
     @property
     def rig(self) -> Rig:
@@ -100,7 +100,7 @@ class Localiser:
         background, time = self._background, frame.number if frame.time_s is None else frame.time_s
         with self.stopwatch("normalise"):
             if background.follow_light(frame):
-                self.estimator.doubt()
+                self.estimator.forget()
             flat = background.flatten(frame)
         if flat is not None and not (background.is_saturated or background.is_unlit):
             self.estimator.renew_if_due(flat)
@@ -178,7 +178,11 @@ class Localiser:
             frame.number, frame.time_s, rows, 0.0, notes.root_cause(cause, frame.pixels, self._background.is_speckled)
         )
 
-    def _average_background(self, rig: Rig, preview: Sequence[Frame]) -> None:
+    def _estimate_from(self, frame: Frame) -> None:
+        if (flat := self._background.flatten(frame)) is not None and not self._background.is_saturated:
+            self.estimator.estimate(flat)
+
+    def _average_background(self, rig: Rig, preview: Sequence[Frame], first: Frame) -> None:
         """Put into the background what frames from all over the film have in common, if that is much."""
         background = self._background
         frames = spread_over(preview, MOST_FRAMES)
@@ -186,3 +190,5 @@ class Localiser:
         flats = [self._backend.download(flat) for frame in lit if (flat := background.flatten(frame)) is not None]
         if (pattern := static_pattern(rig, flats, self._backend, self.estimator.detector)) is not None:
             background.add_pattern(pattern)
+            self.estimator.forget()
+            self._estimate_from(first)

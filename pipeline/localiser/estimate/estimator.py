@@ -57,9 +57,9 @@ class Estimator:
                 self._adopt(estimate)
         self._due, self._wait, self._unsuited = self._wait, min(2 * self._wait, LONGEST_WAIT), 0
 
-    def doubt(self) -> None:
-        """Estimate again from the next frame."""
-        self._due, self._wait, self._unsuited = 0, FIRST_WAIT, UNSUITED_FRAMES
+    def forget(self) -> None:
+        """Drop the estimate, since the background that it was made against has gone. The next frame gives another."""
+        self.current, self.model, self._due, self._wait = RigEstimate(self._declared), None, 0, FIRST_WAIT
 
     def renew_if_due(self, flat: Array) -> None:
         """Estimate again if the last frames call for it, and the last try is long enough ago."""

@@ -13,8 +13,8 @@ from .solver import SphereFit, SphereSolver
 from .unknowns import CONTRAST, CONTRAST_UNIT, LOG_DIAMETER, TRAITS, contrasts, diameters_um
 
 REPORTED_GAIN = 55  # noise alone, after the fit has made the most of it, seldom gives this χ²
+COMMON_KIND = 0.2  # of the spheres
 BAD_MISFIT = 0.05  # of a sphere's χ², left in its rings
-SPHERE_MISFIT = 0.15  # the share of its light that a real sphere may differ by, through the faults of a real objective
 WANDER = 0.1  # other particles' light shifts a focus by this many radians of its typical phase, per unit of contrast
 SIZE_FLOOR = 0.004  # the scalar model's own error
 WORST_SIZE, WORST_INDEX = 0.25, 0.06  # a larger error determines nothing
@@ -58,14 +58,14 @@ def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
     # A sphere that the view's edge cuts may be the rim of one beyond it, and is believed only if it fits well.
     room_um = np.minimum(unknowns[:, :2], model.sampling.view_um[::-1] - unknowns[:, :2]).min(axis=1)
     is_cut, is_misfit = room_um < solver.spectra.apparent_um(unknowns) / 2, excess > BAD_MISFIT * members.gain
-    is_rim = is_cut & (is_misfit | (members.searches > 1)) & ~members.outlined
+    is_rim = is_cut & (is_misfit | (members.searches > 1)) & ~members.outlined & (population.kinds.weight[kind] < COMMON_KIND)
     rows["confidence"][is_rim | ghosts(solver.spectra, members, is_cut | is_misfit | members.outlined)] = 0
     # A sphere that is held at the end of the depths belongs beyond them.
     rows["confidence"][np.isin(unknowns[:, 2], solver.spectra.depths_um) & (unknowns[:, 2] != 0)] = 0
     amplitude = np.linalg.norm(solver.spectra(unknowns) * np.sqrt(model.k), axis=1)
     rows["strength"] = amplitude / np.median(amplitude[at.gain >= min(at.gain.max(), REPORTED_GAIN)])
     for row in np.flatnonzero(members.outlined):
-        if members.outline[row].misfit > SPHERE_MISFIT:
+        if not members.outline[row].is_sphere:
             _describe(solver, members.outline[row], rows[row])
         else:
             _widen_errors(rows[row], members.outline[row].misfit, radian_um[row])

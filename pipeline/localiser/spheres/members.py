@@ -73,7 +73,10 @@ def parts_of(spectra: SphereSpectra, members: Members, row: int) -> np.ndarray:
         apart_um = ((unknowns[:, :2] - outline.xyz_um[:2]) @ [1, 1j]) * turn
         in_line = (abs(apart_um.imag) < outline.width_um / 2) & (abs(apart_um.real) < TILTED_REACH * outline.length_um)
         touch |= in_line & (members.outlined | (members.gain < AXIAL_GHOST * members.gain[row]))
-    return weaker & near & touch
+    # A sphere that fits well, and is of like strength, is an object of its own unless it lies in the outline's plane.
+    is_sound = np.array([not each or each.is_sphere for each in members.outline]) & (members.gain > AXIAL_GHOST * members.gain[row])
+    level = abs(unknowns[:, Z] - outline.xyz_um[Z]) < outline.length_um / 2 + depth_of_focus_um(model, 0) / 2
+    return weaker & near & touch & (level | ~is_sound)
 
 
 def ghosts(spectra: SphereSpectra, members: Members, fits_badly: np.ndarray) -> np.ndarray:

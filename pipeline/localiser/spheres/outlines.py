@@ -13,6 +13,7 @@ OUTLINE_LEVEL, NOISE_LEVEL = 0.22, 2.2  # the outline's height, over the object'
 MARGIN = 2.0  # resolutions around the outline, for the ringing of its edge
 STEPS, RATE, MOMENTUM = 5, 0.6, 0.45
 PLANES = 13
+SPHERE_MISFIT = 0.15  # the share of its light that a real sphere may differ by, through an objective's faults
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ class Outline:
     diameter_um: float  # of a disc of the same area
     direction_rad: float
     misfit: float  # the share of the object's light that the sphere did not explain
+
+    @property
+    def is_sphere(self) -> bool:
+        """Whether the sphere explains nearly all of the object."""
+        return self.misfit < SPHERE_MISFIT
 
     def covers(self, xy_um: np.ndarray, radius_um: np.ndarray) -> np.ndarray:
         """Return which of these discs touch the outline."""

@@ -93,7 +93,6 @@ class SphereSolver:
         distance_um = np.hypot(xyz_um[:, 2], model.light.wavenumber * size_um**2 / 8)[:, None]
         k = model.light.wavenumber * model.radius_um / np.hypot(model.radius_um, distance_um)
         weights = self.residuals.weights(fit.residual, np.minimum(k, model.band_k)) * (areas[:, 0, 0] > 0)
-        weights /= self.residuals.clutter(fit.residual, xyz_um[:, :2])[:, None]
         return Rings(xyz_um[:, :2], (sums * weights[:, None])[..., used], (areas * weights[:, None, None])[..., used])
 
     def own_rings(self, fit: SphereFit, rows: np.ndarray, whole: bool = False) -> Rings:
@@ -103,8 +102,11 @@ class SphereSolver:
         return self.rings(fit, unknowns[:, :3], self.spectra.apparent_um(unknowns), radius_um, fit.profiles[rows])
 
     def likelihood(self, fit: SphereFit, rows: np.ndarray) -> Likelihood:
-        """Return the likelihood of some of the fit's spheres, where they are."""
-        return likelihood(self.spectra, self.own_rings(fit, rows), fit.members.unknowns[rows])
+        """Return the likelihood of some of the fit's spheres, under the noise of their own part of the frame."""
+        rings = self.own_rings(fit, rows)
+        clutter = self.residuals.clutter(fit.residual, rings.centre_um).astype(np.float32)[:, None, None]
+        rings = replace(rings, sums=rings.sums / clutter, areas=rings.areas / clutter[:, None])
+        return likelihood(self.spectra, rings, fit.members.unknowns[rows])
 
     def excess(self, fit: SphereFit, rows: np.ndarray) -> np.ndarray:
         """Return the χ² that is left in the rings of some of the fit's spheres, beyond what noise leaves."""

@@ -9,9 +9,8 @@ from scipy.special import j1
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.optics import Sampling, sphere_spectrum
 from holoflow.pipeline import FrameWarning, locate
-from holoflow.pipeline.localiser import Localiser, localiser
+from holoflow.pipeline.localiser import Localiser
 from holoflow.pipeline.localiser.estimate.mean_particle import MeanParticle, nearest_sphere
-from holoflow.pipeline.localiser.estimate.rig import RigEstimate
 from holoflow.pipeline.localiser.fit import operators
 from holoflow.rig import POSITION, Frame, HoloflowError, Rig, vectors
 from holoflow.simulation import Sensor, Simulator, Spheres
@@ -54,9 +53,6 @@ DISCS_UM = np.array([[150.0, 200, 8_200], [310, 450, 9_000], [500, 240, 9_800]])
 @pytest.mark.parametrize("most_voxels", [10**7, 200_000], ids=["whole band", "narrowed to fit"])
 def test_a_lensless_rig_finds_opaque_discs_in_air(monkeypatch, most_voxels):
     monkeypatch.setattr(operators, "MOST_VOXELS", most_voxels)
-    monkeypatch.setattr(
-        localiser, "estimate_rig", lambda rig, *_: RigEstimate(rig, sure=True)
-    )  # slow for large spheres
     rig = lensless(8_000, 10_000, diameter_um=20, index=1.5)
     assert (errors_um(far_field_of_discs(rig, (192, 200), DISCS_UM, 20), rig, DISCS_UM) < [0.3, 0.3, 50]).all()
 
