@@ -17,6 +17,7 @@ from .calibration import NamedCalibration
 from .toml_file import Document, Table
 
 NANOMETRE_HINT = "lengths are in micrometres, not nanometres"
+LARGEST_PARTICLE_PIXELS = 250  # across; the rings that a sphere is fitted on reach no further
 
 ExposureS = Annotated[float, Field(gt=0, le=10)]
 GainDb = Annotated[float, Field(ge=-50, le=100)]
@@ -95,7 +96,7 @@ class Particle(Table):
     @field_validator("diameter_um")
     @classmethod
     def _is_a_particle(cls, value: float) -> float:
-        return _plausible_length(value, 0.01, 99)
+        return _plausible_length(value, 0.01, 5000)
 
 
 class SimulatedKind(Particle):
@@ -162,6 +163,15 @@ class Rig(Document):
             raise ValueError(
                 f"optics.source_distance_um ({source_um:g}) must be more than sample.z_max_um "
                 f"({self.sample.z_max_um:g}): both count from the focal plane, in micrometres"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _particle_fits_the_view(self) -> Self:
+        if self.particle and self.particle.diameter_um > (most_um := max(LARGEST_PARTICLE_PIXELS * self.pixel_um, 99)):
+            raise ValueError(
+                f"particle.diameter_um must be at most {most_um:.0f} µm on this rig: "
+                f"{NANOMETRE_HINT}, so write {self.particle.diameter_um / 1000:g}"
             )
         return self
 

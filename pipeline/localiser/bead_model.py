@@ -15,7 +15,6 @@ from .fit.operators import Operators
 from .fit.rounds import fit_frame
 from .fit.steady import SteadyFitter
 from .model import FrameFit
-from .preprocess.lighting import MOST_DARK_FRAMES
 from .quality.candidates import Candidates, score_fit, score_network
 
 GATE_FRAMES = 10  # the gate follows the sample, so it is read only this often
@@ -86,13 +85,12 @@ class BeadModel:
         )
 
     def _fit_beads(self, empty: Fit, detect: Detect, shifts_um: np.ndarray | None) -> Fit:
-        first = self._first if self._frames < MOST_DARK_FRAMES else None
+        first, self._first = self._first, None
         if (
             first
             and first.hologram.shape == empty.hologram.shape
             and float(abs(first.hologram - empty.hologram).max()) < 1e-5
         ):
-            self._first = None
             return first  # the estimate has fitted this very frame
         expected = None if shifts_um is None else self._expected(shifts_um)
         fit, settled = self._steady.fit(empty, expected)

@@ -66,7 +66,11 @@ class Localiser:
             self.estimator.resume(known)
             return
         self._estimate_from(first)
-        if self.background_kind == "smooth" and len(preview) >= FEWEST_FRAMES and self.estimator.current.explained < CLEAN_SHARE:
+        if (
+            self.background_kind == "smooth"
+            and len(preview) >= FEWEST_FRAMES
+            and self.estimator.current.explained < CLEAN_SHARE
+        ):
             self._average_background(rig, preview, first)
 
     @property
@@ -101,8 +105,8 @@ class Localiser:
         with self.stopwatch("normalise"):
             if background.follow_light(frame):
                 self.estimator.forget()
-            flat = background.flatten(frame)
-        if flat is not None and not (background.is_saturated or background.is_unlit):
+            flat = None if background.is_unlit else background.flatten(frame)
+        if flat is not None and not background.is_saturated:
             self.estimator.renew_if_due(flat)
         if flat is None or not (model := self.estimator.model):
             return self._nothing(frame, time, notes.BLANK if flat is None else notes.NOTHING_FOUND)
@@ -123,8 +127,7 @@ class Localiser:
             return model.fit(hologram, flat, shifts_um)
 
         result = fit(model)
-        is_lit = not (self._background.is_saturated or self._background.is_unlit)
-        if is_lit and (other := self.estimator.review(result)):
+        if not self._background.is_saturated and (other := self.estimator.review(result)):
             model, result = other, fit(other)
         self._last_model = model
         return model, result
@@ -137,8 +140,6 @@ class Localiser:
         rows["confidence"] = self._persistence.confirm(rows["particle"], confidence, result.spectrum, result.crowded)
         present = float(result.stands_for[in_view].sum())
         reported = notes.worth_reporting(sampling, present, rows["confidence"])
-        if background.is_unlit and result.explained < 0.5:
-            reported[:] = False  # the sensor's own noise is too skewed to be judged as fringes are
         self._check_range(sampling, result, apparent_um, reported)
         if self.rig.calibration:
             straighten(rows, self.rig.calibration)
@@ -162,7 +163,7 @@ class Localiser:
 
     def _check_range(self, sampling: Sampling, result: FrameFit, apparent_um: np.ndarray, reported: np.ndarray) -> None:
         """Look beyond the depths in the first lit frame and now and then, and more often while objects are there."""
-        if not self._fit or result.crowded or self._background.is_unlit or self._background.is_saturated:
+        if not self._fit or result.crowded or self._background.is_saturated:
             return
         if self._frames % (RANGE_CHECK_FRAMES // 16 if self._beyond_range[0] else RANGE_CHECK_FRAMES) == 0:
             if not self._range_check or self._range_check[0] != sampling:

@@ -114,6 +114,8 @@ def _from_spheres(
         return replace(declared, sure=False) if declared else RigEstimate(rig, model="spheres", spheres=spheres)
     unknowns, rows = spheres.last.members.unknowns[seen], rows[seen]
     particle = _median_sphere(rig, unknowns)
+    if not (rows["is_sphere"] == 1).any():
+        particle = particle.model_copy(update={"diameter_um": float(f"{np.median(rows['diameter_um']):.4g}")})
     if rig.particle and _agrees(rig, rig.particle, particle, rows, slack=3):
         particle = rig.particle
     found = RigEstimate(rig.model_copy(update={"particle": particle}), result.explained, True, "spheres", len(rows))
@@ -147,7 +149,7 @@ def _from_spheres(
 
 def _agrees(rig: Rig, particle: Particle, other: Particle, rows: np.ndarray, slack: float) -> bool:
     """Whether two spheres are the same, to within the errors of these rows and the spread of real beads."""
-    error = np.nan_to_num(np.median(rows["diameter_error_um"] / rows["diameter_um"]), nan=0.25)
+    error = np.median(np.nan_to_num(rows["diameter_error_um"] / rows["diameter_um"], nan=0.25))
     contrast = (other.index - rig.sample.medium_index) / (particle.index - rig.sample.medium_index)
     size = abs(math.log(other.diameter_um / particle.diameter_um))
     return size < slack * SIZE_AGREEMENT + 2 * error and abs(contrast - 1) < slack * CONTRAST_AGREEMENT + 4 * error

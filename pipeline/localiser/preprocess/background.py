@@ -6,7 +6,7 @@ from ....optics import Array, Backend
 from ....rig import Calibration, Frame, HoloflowError
 from .calibrated import check_frame, dark_frame
 from .flat_field import FlatField, smooth_background
-from .lighting import BadPixelFilter, is_dim, is_saturated, is_unlit, level
+from .lighting import BadPixelFilter, is_dim, is_noise, is_saturated, is_unlit, level
 
 SPECKLE_CONTRAST = 0.35  # of a background; a dirty rig has half of this, and a window that scatters 10% has 0.44
 MEMORY_FRAMES = 100
@@ -17,7 +17,7 @@ class Background:
     """Flat-fields frames by the best background that there is, and keeps that up to date.
 
     `image` is the background as the camera would give it, and `kind` where it came from: "given", "calibration",
-    "temporal" or "smooth". `renewals` counts its changes. All but a given one are also corrected, on the model's own
+    "temporal" or "smooth". `renewals` counts its changes. `is_saturated` and `is_unlit` are of the latest frame. All but a given one are also corrected, on the model's own
     grid, by what the fits leave unexplained. Fitted particles never enter that correction, however slow they are.
     """
 
@@ -49,6 +49,7 @@ class Background:
         self._check_shape(frame.pixels, f"Frame {frame.number}")
         self._frame_level, was_spoilt = level(frame.pixels), self._from_saturated
         self.is_saturated = is_saturated(frame.pixels)
+        self.is_unlit = is_unlit(self._frame_level, self.level) and is_noise(frame.pixels)
         is_lower = is_dim(self._frame_level, self.level) and not self.is_unlit
         self._low_frames = self._low_frames + 1 if is_lower else 0
         if self._low_frames >= LASTING_FRAMES:
@@ -60,11 +61,6 @@ class Background:
             return False
         self._start_from(frame.pixels)
         return True
-
-    @property
-    def is_unlit(self) -> bool:
-        """Whether the latest frame was taken with the beam off."""
-        return is_unlit(self._frame_level, self.level)
 
     def use(self, image: np.ndarray, kind: str) -> None:
         """Replace the background, and forget its correction."""
@@ -97,6 +93,7 @@ class Background:
         """Take the beam's level and the stuck pixels from this frame, and a smooth background too."""
         self.level = self._frame_level = level(pixels)
         self._filter, self._low_frames = BadPixelFilter(pixels), 0
+        self.is_unlit = False
         self.is_saturated = self._from_saturated = is_saturated(pixels)
         if self.kind == "smooth":
             self.image = smooth_background(self._filter(pixels) - self._dark) + self._dark

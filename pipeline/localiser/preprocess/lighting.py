@@ -12,6 +12,7 @@ DIM = 0.5  # of another frame's level; a lamp flickers by less, so the beam was 
 UNLIT = 0.1
 MOST_DARK_FRAMES, COMPARED_FRAMES = 32, 5
 ODD_CONTRAST = 1.3  # times the usual; something else is then in the beam
+NOISE_CORRELATION = 0.15
 SPOILING_SHARE = 0.2  # of the pixels
 STUCK_STEPS, STUCK_LEVELS = 8, 0.5  # how far a stuck pixel stands out: in usual steps between pixels, and in levels
 MOST_STUCK = 0.03  # of the pixels; more are noise
@@ -28,6 +29,12 @@ def is_dim(own_level: float, usual_level: float) -> bool:
 
 def is_unlit(own_level: float, usual_level: float) -> bool:
     return own_level < UNLIT * usual_level > 0
+
+
+def is_noise(pixels: np.ndarray) -> bool:
+    """Return whether neighbouring pixels are unrelated, as in a sensor's own noise and in no hologram."""
+    rows = np.nan_to_num(pixels[:: len(pixels) // 64 + 1].astype(float), posinf=0, neginf=0)
+    return bool(np.diff(rows).var() >= 2 * (1 - NOISE_CORRELATION) * rows.var(axis=1).mean())
 
 
 def saturated_share(pixels: np.ndarray) -> float:

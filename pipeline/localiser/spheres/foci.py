@@ -110,8 +110,8 @@ class Scale:
         y, x = np.nonzero(peaks[1:-1, 1:-1])
         y, x = y + 1, x + 1
         log = np.log(power + 1e-9)
-        y_um = along_um[0][y] + self._pitch_um[0] * _vertex(log[y - 1, x], log[y, x], log[y + 1, x])
-        x_um = along_um[1][x] + self._pitch_um[1] * _vertex(log[y, x - 1], log[y, x], log[y, x + 1])
+        y_um = along_um[0][y] + self._pitch_um[0] * vertex(log[y - 1, x], log[y, x], log[y + 1, x])
+        x_um = along_um[1][x] + self._pitch_um[1] * vertex(log[y, x - 1], log[y, x], log[y, x + 1])
         z_um = self._depths_um[where[highest[:, y, x].argmax(axis=0), y, x]]
         xyz_um = np.column_stack([x_um - light.pixel_um / 2, y_um - light.pixel_um / 2, z_um])
         return Foci(xyz_um, np.sqrt(2 * power[y, x]).astype(float), np.full(len(y), 1.3 * math.pi / self.band_k))
@@ -142,5 +142,6 @@ def strongest_apart(xy_um: np.ndarray, radius_um: np.ndarray, merit: np.ndarray)
     return np.array(kept, np.intp)
 
 
-def _vertex(before: np.ndarray, at: np.ndarray, after: np.ndarray) -> np.ndarray:
+def vertex(before: np.ndarray, at: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Return where the parabola through three evenly spaced values peaks, in steps from the middle one."""
     return (after - before) / (4 * at - 2 * (before + after) + 1e-9)

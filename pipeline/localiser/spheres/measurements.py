@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from ....rig import ERROR, POSITION, particles_from
-from .members import ghosts
-from .outlines import Outline, depth_of_focus_um
+from .members import Members, ghosts
+from .outlines import depth_of_focus_um, extents
 from .profiles import MISFIT_MODES
+from .shapes import join_parts
 from .solver import SphereFit, SphereSolver
 from .unknowns import CONTRAST, CONTRAST_UNIT, LOG_DIAMETER, TRAITS, contrasts, diameters_um
 
@@ -58,17 +59,34 @@ def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
     # A sphere that the view's edge cuts may be the rim of one beyond it, and is believed only if it fits well.
     room_um = np.minimum(unknowns[:, :2], model.sampling.view_um[::-1] - unknowns[:, :2]).min(axis=1)
     is_cut, is_misfit = room_um < solver.spectra.apparent_um(unknowns) / 2, excess > BAD_MISFIT * members.gain
-    is_rim = is_cut & (is_misfit | (members.searches > 1)) & ~members.outlined & (population.kinds.weight[kind] < COMMON_KIND)
+    is_rim = (
+        is_cut
+        & (is_misfit | (members.searches > 1))
+        & ~members.outlined
+        & (population.kinds.weight[kind] < COMMON_KIND)
+    )
     rows["confidence"][is_rim | ghosts(solver.spectra, members, is_cut | is_misfit | members.outlined)] = 0
-    # A sphere that is held at the end of the depths belongs beyond them.
-    rows["confidence"][np.isin(unknowns[:, 2], solver.spectra.depths_um) & (unknowns[:, 2] != 0)] = 0
-    amplitude = np.linalg.norm(solver.spectra(unknowns) * np.sqrt(model.k), axis=1)
-    rows["strength"] = amplitude / np.median(amplitude[at.gain >= min(at.gain.max(), REPORTED_GAIN)])
-    for row in np.flatnonzero(members.outlined):
-        if not members.outline[row].is_sphere:
-            _describe(solver, members.outline[row], rows[row])
-        else:
-            _widen_errors(rows[row], members.outline[row].misfit, radian_um[row])
+    sampling = model.sampling
+    z_um = np.array(
+        [
+            z if not each or each.is_sphere else each.xyz_um[2]
+            for each, z in zip(members.outline, unknowns[:, 2], strict=True)
+        ]
+    )
+    beyond_um = np.maximum(sampling.z_min_um - z_um, z_um - sampling.z_max_um)
+    slack_um = 3 * error_um[:, 2] + sampling.focus_depth_um / 4
+    # What lies beyond the depths was not searched for, and an outline that is sharpest at their end is not in focus.
+    rows["confidence"][
+        np.where(members.are_spheres, (beyond_um > slack_um) | np.isin(z_um, solver.spectra.depths_um), beyond_um >= 0)
+    ] = 0
+    rows["strength"] = np.sqrt(
+        members.gain.clip(0, None) / np.median(members.gain[members.gain >= min(members.gain.max(), REPORTED_GAIN)])
+    )
+    for row in np.flatnonzero(members.outlined & members.are_spheres):
+        _widen_errors(rows[row], members.outline[row].misfit, radian_um[row])
+    for group in join_parts(solver, fit, rows["confidence"] > 0.5):
+        _describe(solver, members[group], rows[group[0]])
+        rows["confidence"][group[1:]] = 0
     return rows
 
 
@@ -81,17 +99,32 @@ def _widen_errors(row: np.void, misfit: float, radian_um: np.ndarray) -> None:
     row["refractive_index_error"] = math.hypot(row["refractive_index_error"], share * 0.3)
 
 
-def _describe(solver: SphereSolver, outline: Outline, row: np.void) -> None:
-    """Put the measures of an outline in place of its sphere's."""
-    model = solver.model
-    zoom, blur_um = model.light.zoom(outline.xyz_um[2]), model.resolution_um / 2
-    sideways_um = math.hypot(blur_um / 2, outline.length_um / 12)
-    depth_um = min(float(depth_of_focus_um(model, outline.width_um)), model.sampling.z_max_um - model.sampling.z_min_um)
-    axial_um = math.hypot(depth_um, outline.length_um) / 4
-    for name, value in zip(POSITION + ERROR, (*outline.xyz_um, sideways_um, sideways_um, axial_um), strict=True):
+def _describe(solver: SphereSolver, parts: Members, row: np.void) -> None:
+    """Write into a row the place and shape of an object that is not a sphere. Its first part has an outline."""
+    model, sampling = solver.model, solver.model.sampling
+    cores_um = [
+        each.core_um if each else xyz_um[None, :2] for each, xyz_um in zip(parts.outline, parts.unknowns, strict=True)
+    ]
+    points_um = np.concatenate(cores_um)
+    length_um, _, direction_rad = extents(model, points_um)
+    width_um, diameter_um = extents(model, cores_um[0])[1], parts.outline[0].diameter_um
+    xyz_um = parts.outline[0].xyz_um.copy()
+    if len(parts) > 1:
+        xyz_um[:2], xyz_um[2] = (
+            (points_um.min(axis=0) + points_um.max(axis=0)) / 2,
+            np.average(parts.unknowns[:, 2], weights=parts.gain),
+        )
+    zoom, blur_um = model.light.zoom(xyz_um[2]), model.resolution_um / 2
+    sideways_um = math.hypot(blur_um / 2, length_um / 12)
+    depth_um = min(float(depth_of_focus_um(model, width_um)), sampling.z_max_um - sampling.z_min_um)
+    for name, value in zip(
+        POSITION + ERROR, (*xyz_um, sideways_um, sideways_um, math.hypot(depth_um, length_um) / 4), strict=True
+    ):
         row[name] = value
-    row["diameter_um"] = outline.diameter_um / zoom
-    row["diameter_error_um"] = math.hypot(blur_um, 0.1 * outline.diameter_um) / zoom
-    row["length_um"], row["width_um"] = outline.length_um / zoom, outline.width_um / zoom
-    row["direction_deg"], row["is_sphere"] = math.degrees(outline.direction_rad), 0
+    row["diameter_um"], row["diameter_error_um"] = diameter_um / zoom, math.hypot(blur_um, 0.1 * diameter_um) / zoom
+    row["length_um"], row["width_um"] = length_um / zoom, width_um / zoom
+    row["direction_deg"], row["is_sphere"] = math.degrees(direction_rad), 0
     row["refractive_index"] = row["refractive_index_error"] = math.nan
+    # The view's edge hides how far such an object goes on, and gathers the light of those beyond it.
+    room_um = np.minimum(points_um, sampling.view_um[::-1] - points_um).min()
+    row["confidence"] *= room_um > model.resolution_um

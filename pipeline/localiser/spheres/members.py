@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .outlines import depth_of_focus_um
+from .outlines import depth_of_focus_um, extents
 from .profiles import Columns
 from .unknowns import UNKNOWNS, SphereSpectra, Z
 
 # The shares of a sphere's χ² that its ghosts may have: on its axis, and anywhere in its light if it fits badly.
 AXIAL_GHOST, NEARBY_GHOST = 0.1, 0.03
 LATTICE_TOLERANCE = 0.03
-ELONGATED, TILTED_REACH = 1.7, 0.9  # a length over a width, and how far from its middle it may go on, in lengths
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,11 @@ class Members(Columns):
         """Which spheres have an outline."""
         return np.array([each is not None for each in self.outline], bool)
 
+    @property
+    def are_spheres(self) -> np.ndarray:
+        """Which objects their spheres explain."""
+        return np.array([each is None or each.is_sphere for each in self.outline], bool)
+
 
 def touching(spectra: SphereSpectra, members: Members, gap: float) -> tuple[np.ndarray, np.ndarray]:
     """Return two (n, n) masks of the stronger spheres that are nearer to each than `gap` times their mean diameter.
@@ -60,23 +64,15 @@ def touching(spectra: SphereSpectra, members: Members, gap: float) -> tuple[np.n
 def parts_of(spectra: SphereSpectra, members: Members, row: int) -> np.ndarray:
     """Return which spheres are weaker than an object with an outline, and touch it."""
     model, outline, unknowns = spectra.model, members.outline[row], members.unknowns
-    weaker, depth_um = members.gain < members.gain[row], outline.length_um + depth_of_focus_um(model, outline.width_um)
-    near = abs(unknowns[:, Z] - outline.xyz_um[Z]) < depth_um
+    length_um, width_um, _ = extents(model, outline.core_um)
+    apart_um = abs(unknowns[:, Z] - outline.xyz_um[Z])
     touch = outline.covers(unknowns[:, :2], spectra.apparent_um(unknowns) / 2 + model.resolution_um)
-    for other in np.flatnonzero(members.outlined & weaker):
-        touch[other] |= outline.covers(members.outline[other].points_um[::5], 2 * model.resolution_um).any()
-        near[other] |= (
-            abs(members.outline[other].xyz_um[Z] - outline.xyz_um[Z]) < depth_um + members.outline[other].length_um
-        )
-    if outline.length_um > ELONGATED * outline.width_um:  # a tilted rod goes on beyond the part that is in focus
-        turn = np.exp(-1j * outline.direction_rad)
-        apart_um = ((unknowns[:, :2] - outline.xyz_um[:2]) @ [1, 1j]) * turn
-        in_line = (abs(apart_um.imag) < outline.width_um / 2) & (abs(apart_um.real) < TILTED_REACH * outline.length_um)
-        touch |= in_line & (members.outlined | (members.gain < AXIAL_GHOST * members.gain[row]))
     # A sphere that fits well, and is of like strength, is an object of its own unless it lies in the outline's plane.
-    is_sound = np.array([not each or each.is_sphere for each in members.outline]) & (members.gain > AXIAL_GHOST * members.gain[row])
-    level = abs(unknowns[:, Z] - outline.xyz_um[Z]) < outline.length_um / 2 + depth_of_focus_um(model, 0) / 2
-    return weaker & near & touch & (level | ~is_sound)
+    is_sound = members.are_spheres & (members.gain > AXIAL_GHOST * members.gain[row])
+    depth_um = np.where(
+        is_sound, (length_um + depth_of_focus_um(model, 0)) / 2, length_um + depth_of_focus_um(model, width_um)
+    )
+    return touch & (apart_um < depth_um) & (members.gain < members.gain[row])
 
 
 def ghosts(spectra: SphereSpectra, members: Members, fits_badly: np.ndarray) -> np.ndarray:

@@ -31,10 +31,7 @@ class SphereModel:
             if last and float(abs(last.hologram - hologram).max()) < 1e-5:  # the estimate has fitted this very frame
                 fit = last
             else:
-                expected = last.members.unknowns.copy() if last else None
-                if expected is not None and shifts_um is not None:
-                    expected[:, :3] += shifts_um
-                self.last = fit = self.fitter.fit(hologram, expected)
+                self.last = fit = self.fitter.fit(hologram, last and _expected(last, shifts_um))
         with self.stopwatch("report"):
             particles = measure(solver, fit)
 
@@ -50,3 +47,9 @@ class SphereModel:
         return FrameFit(
             particles, np.maximum(stands_for, particles["confidence"]), explained, fit.empty.power, snr, unexplained
         )
+
+
+def _expected(last: SphereFit, shifts_um: np.ndarray | None) -> np.ndarray:
+    unknowns = last.members.unknowns.copy()
+    unknowns[:, :3] += 0 if shifts_um is None else shifts_um
+    return unknowns[last.members.are_spheres]

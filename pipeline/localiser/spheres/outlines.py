@@ -1,18 +1,20 @@
-"""Objects that no sphere explains: a free complex field within an outline, in the plane where the object is sharpest."""
+"""Objects that no sphere explains: a free complex field within an outline, in the plane where they are sharpest."""
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import ndimage
 
 from ....optics import CPU, RadialModel, fade, fast_even, radii
+from .foci import vertex
 
 WINDOW = (48, 176)  # the least and the most samples from an object to the edge of the window that it is fitted in
 OUTLINE_LEVEL, NOISE_LEVEL = 0.22, 2.2  # the outline's height, over the object's peak and over the noise
-MARGIN = 2.0  # resolutions around the outline, for the ringing of its edge
-STEPS, RATE, MOMENTUM = 5, 0.6, 0.45
-PLANES = 13
+PASSES, STEPS, RATE, MOMENTUM = 3, 5, 0.6, 0.45  # each pass finds the plane and the outline, and then takes the steps
+MOST_PLANES = 32
+ELONGATED, ELONGATED_MISFIT = 1.3, 0.03  # a length over a width, and the misfit that then shows another shape
 SPHERE_MISFIT = 0.15  # the share of its light that a real sphere may differ by, through an objective's faults
 
 
@@ -20,25 +22,27 @@ SPHERE_MISFIT = 0.15  # the share of its light that a real sphere may differ by,
 class Outline:
     """One object. Its field adds to that of the sphere that first stood for it."""
 
-    window: tuple[slice, slice]  # of the grid
+    window: tuple[slice, ...]  # of the grid
     field: np.ndarray  # in the focal plane, over the window
     points_um: np.ndarray  # (m, 2): the x and y of the samples within the outline
+    core_um: np.ndarray  # the same, for those above half of its height
     xyz_um: np.ndarray  # (3,): the centre of its light
-    length_um: float
-    width_um: float
-    diameter_um: float  # of a disc of the same area
-    direction_rad: float
+    diameter_um: float  # of a disc with the area of its core
     misfit: float  # the share of the object's light that the sphere did not explain
+    is_sphere: bool
 
-    @property
-    def is_sphere(self) -> bool:
-        """Whether the sphere explains nearly all of the object."""
-        return self.misfit < SPHERE_MISFIT
-
-    def covers(self, xy_um: np.ndarray, radius_um: np.ndarray) -> np.ndarray:
+    def covers(self, xy_um: np.ndarray, radius_um: np.ndarray | float) -> np.ndarray:
         """Return which of these discs touch the outline."""
         points_um = self.points_um[:: len(self.points_um) // 500 + 1]
         return np.linalg.norm(xy_um[:, None] - points_um, axis=2).min(axis=1, initial=math.inf) < radius_um
+
+
+def extents(model: RadialModel, points_um: np.ndarray) -> tuple[float, float, float]:
+    """Return the length and the width of an area of (m, 2) samples, and the angle of its length from x towards y."""
+    apart_um = points_um - points_um.mean(axis=0)
+    across, along = np.linalg.eigh(apart_um.T @ apart_um)[1].T
+    length_um, width_um = (float(np.ptp(points_um @ axis) + model.pitch_um.mean()) for axis in (along, across))
+    return length_um, width_um, (math.atan2(along[1], along[0]) + math.pi / 2) % math.pi - math.pi / 2
 
 
 def depth_of_focus_um(model: RadialModel, size_um: np.ndarray | float) -> np.ndarray:
@@ -46,104 +50,130 @@ def depth_of_focus_um(model: RadialModel, size_um: np.ndarray | float) -> np.nda
     return model.light.wavenumber * (np.square(size_um) + (2 * model.resolution_um) ** 2) / (2 * math.pi)
 
 
+class Window:
+    """The part of the grid around one place, and propagation within it."""
+
+    def __init__(self, model: RadialModel, xyz_um: np.ndarray, size_um: float) -> None:
+        self.model, pitch_um = model, float(model.pitch_um.min())
+        half = int(
+            np.clip((model.cone_um(xyz_um[2]) + size_um) / pitch_um, *WINDOW) + min(size_um / pitch_um, WINDOW[1])
+        )
+        centre = (
+            np.rint((xyz_um[1::-1] - model.origin_um) / model.pitch_um).astype(int).clip(0, np.subtract(model.shape, 1))
+        )
+        self.slices = tuple(
+            slice(max(at - half, 0), min(at + half, n)) for at, n in zip(centre, model.shape, strict=True)
+        )
+        self.inner = tuple(slice(part.stop - part.start) for part in self.slices)
+        self.shape = tuple(fast_even(part.stop + half / 2) for part in self.inner)
+        self.y_um, self.x_um = (
+            (np.arange(n) + part.start) * pitch + origin
+            for n, part, pitch, origin in zip(self.shape, self.slices, model.pitch_um, model.origin_um, strict=True)
+        )
+        self.k = radii(self.shape, tuple(model.pitch_um)).astype(np.float32)
+        self.relative_kz = model.light.relative_kz(self.k).astype(np.float32)
+        self._landing = (model.light.slope(self.k) / (half * pitch_um)).astype(np.float32)
+        self._passed = fade(self.k, 0.85 * model.band_k, model.band_k)
+
+    def spectrum(self, image: np.ndarray) -> np.ndarray:
+        """Return the spectrum of an image of the window, which is padded with zeros."""
+        padded = np.zeros(self.shape, np.complex64)
+        padded[: image.shape[0], : image.shape[1]] = image
+        return CPU.fft(padded)
+
+    def propagator(self, z_um: float) -> np.ndarray:
+        """Return what carries a spectrum from this depth to the focal plane, less the rays that leave the window."""
+        return CPU.cis(self.relative_kz * z_um) * (self._passed * fade(self._landing * abs(z_um), 0.9, 1.4))
+
+    def disc(self, xy_um: np.ndarray, radius_um: float) -> np.ndarray:
+        """Return the mask of a disc, which holds at least the nearest sample."""
+        distance_um = np.hypot(self.y_um[:, None] - xy_um[1], self.x_um - xy_um[0])
+        return distance_um <= max(radius_um, distance_um.min())
+
+    def places_um(self, mask: np.ndarray) -> np.ndarray:
+        """Return the x and y of the samples of a mask, as (m, 2)."""
+        y, x = np.nonzero(mask)
+        return np.column_stack([self.x_um[x], self.y_um[y]])
+
+
 def fit_outline(
     model: RadialModel, target: np.ndarray, others: np.ndarray, sphere: np.ndarray, xyz_um: np.ndarray, size_um: float
 ) -> Outline:
     """Fit the object near `xyz_um`, so that |1 + others + sphere + its field|² is the intensity `target`."""
-    pitch_um, light = model.pitch_um, model.light
-    half = int(np.clip((model.cone_um(xyz_um[2]) + size_um) / pitch_um.min(), *WINDOW)) + int(size_um / pitch_um.min())
-    centre = np.rint((xyz_um[1::-1] - model.origin_um) / pitch_um).astype(int).clip(0, np.subtract(model.shape, 1))
-    rows, columns = window = tuple(
-        slice(max(at - half, 0), min(at + half, n)) for at, n in zip(centre, model.shape, strict=True)
-    )
-    target, rest = target[window], 1 + others[window] + sphere[window]
-    shape = tuple(fast_even(side + half / 2) for side in target.shape)
-    inner = slice(target.shape[0]), slice(target.shape[1])
-    k = radii(shape, tuple(pitch_um))
-    relative_kz, landing = light.relative_kz(k).astype(np.float32), light.slope(k) / (half * pitch_um.min())
-    passed = fade(k, 0.85 * model.band_k, model.band_k).astype(np.float32)
-    y_um, x_um = (
-        (np.arange(n) + part.start) * pitch + origin
-        for n, part, pitch, origin in zip(shape, window, pitch_um, model.origin_um, strict=True)
-    )
-
-    def spectrum_of(image: np.ndarray) -> np.ndarray:
-        return CPU.transforms.fft2(image, shape)
+    window = Window(model, xyz_um, size_um)
+    target, rest = target[window.slices], 1 + others[window.slices] + sphere[window.slices]
 
     def correction(field: np.ndarray) -> np.ndarray:
         """The spectrum of the change of field that would remove what is left."""
         total = rest + field
         intensity = total.real**2 + total.imag**2
-        return spectrum_of((target - intensity) * total / np.maximum(intensity, 1))
+        return window.spectrum((target - intensity) * total / np.maximum(intensity, 1))
 
-    z_um, field, own = float(xyz_um[2]), np.zeros(target.shape, np.complex64), spectrum_of(sphere[window])
-    seed = np.hypot(y_um[:, None] - xyz_um[1], x_um - xyz_um[0]) < size_um / 2 + 2 * model.resolution_um
-    seed[centre[0] - rows.start, centre[1] - columns.start] = True
-    support, picture, free = seed, own, own
-    for _ in range(3):
-        left = correction(field)
-        whole = (own + spectrum_of(field) + left) * passed
-        picture = CPU.ifft(whole * CPU.cis(-relative_kz * z_um))
-        z_um += _sharpest_shift_um(model, picture, support, z_um)
-        onwards = CPU.cis(relative_kz * z_um) * passed * fade(landing * abs(z_um), 0.9, 1.4).astype(np.float32)
-        picture = CPU.ifft(whole * onwards.conj())
-        support = _support(model, picture, seed, inner)
-        free, velocity = CPU.ifft(spectrum_of(field) * onwards.conj()) * support, 0
-        for step in range(STEPS + 1):
-            field = CPU.ifft(spectrum_of(free) * onwards)[inner]
-            if step < STEPS:
-                velocity = MOMENTUM * velocity + RATE * CPU.ifft(correction(field) * onwards.conj()) * support
-                free = free + velocity
-        picture, free = (CPU.ifft(each * onwards.conj()) for each in (own + spectrum_of(field), spectrum_of(field)))
+    z_um, field, own = float(xyz_um[2]), np.zeros(target.shape, np.complex64), window.spectrum(sphere[window.slices])
+    support = seed = window.disc(xyz_um, size_um / 2 + 2 * model.resolution_um)
+    back = window.propagator(z_um).conj()
+    for count in range(PASSES):
+        whole = own + window.spectrum(field) + correction(field)
+        z_um = _sharpest_um(window, whole, ndimage.maximum_filter(support, 9), z_um, reach_rad=2 if count else 24)
+        onwards = window.propagator(z_um)
+        back = onwards.conj()
+        support = _support(model, CPU.ifft(whole * back), seed, window.inner)
+        free, velocity = CPU.ifft(window.spectrum(field) * back) * support, 0
+        for _ in range(STEPS):
+            velocity = MOMENTUM * velocity + RATE * CPU.ifft(correction(field) * back) * support
+            free = free + velocity
+            field = CPU.ifft(window.spectrum(free) * onwards)[window.inner]
 
-    height = abs(picture) * support
-    bright = height >= 0.5 * np.quantile(height[support], 0.95)
-    points_um, core_um = (np.column_stack([x_um[x], y_um[y]]) for y, x in map(np.nonzero, (support, bright)))
-    weights = height[bright] + 1e-12
-    xy_um = np.average(core_um, axis=0, weights=weights)
-    across, along = np.linalg.eigh(((core_um - xy_um).T * weights) @ (core_um - xy_um))[1].T
-    length_um, width_um = (float(np.ptp(core_um @ axis) + pitch_um.mean()) for axis in (along, across))
-    area_um2 = ndimage.binary_fill_holes(bright).sum() * pitch_um.prod()  # pyright: ignore[reportOptionalMemberAccess]
-    noise = np.median(abs(CPU.ifft(correction(field) * onwards.conj()))[inner]) ** 2 / math.log(2)
-    misfit = (np.sum(abs(free[support]) ** 2) - noise * support.sum()) / (np.sum(height**2) + 1e-20)
-    direction_rad = (math.atan2(along[1], along[0]) + math.pi / 2) % math.pi - math.pi / 2
-    diameter_um = math.sqrt(4 * area_um2 / math.pi)
-    return Outline(
-        (rows, columns),
-        field,
-        points_um,
-        np.append(xy_um, z_um),
-        length_um,
-        width_um,
-        diameter_um,
-        direction_rad,
-        float(misfit),
-    )
+    height = abs(CPU.ifft((own + window.spectrum(field)) * back)) * support
+    core = cast(np.ndarray, ndimage.binary_fill_holes(height >= 0.5 * np.quantile(height[support], 0.95))) & support
+    core_um = window.places_um(core)
+    noise = np.median(abs(CPU.ifft(correction(field) * back))[window.inner]) ** 2 / math.log(2)
+    free_power = np.sum(abs(CPU.ifft(window.spectrum(field) * back)[support]) ** 2) - noise * support.sum()
+    centre_um = np.append(np.average(core_um, axis=0, weights=height[core] + 1e-12), z_um)
+    diameter_um = math.sqrt(4 * core.sum() * model.pitch_um.prod() / math.pi)
+    misfit = float(free_power / (np.sum(height**2) + 1e-20)) if own.any() else 1
+    apart_um = window.places_um(support) - centre_um[:2]
+    across, along = np.linalg.eigvalsh((apart_um.T * height[support] ** 4) @ apart_um)
+    is_sphere = misfit < (ELONGATED_MISFIT if along > ELONGATED**2 * across else SPHERE_MISFIT)
+    return Outline(window.slices, field, window.places_um(support), core_um, centre_um, diameter_um, misfit, is_sphere)
 
 
-def _support(model: RadialModel, picture: np.ndarray, seed: np.ndarray, inner: tuple[slice, slice]) -> np.ndarray:
-    """The parts of the picture that stand out and hang together with the seed, with a margin."""
+def is_bridged(model: RadialModel, fringes: np.ndarray, first_um: np.ndarray, second_um: np.ndarray) -> bool:
+    """Return whether the refocused fringes stay high all along the line between two places, as those of a rod do."""
+    window = Window(model, (first_um + second_um) / 2, float(np.hypot(*(first_um - second_um)[:2])) / 2)
+    spectrum, heights = window.spectrum(fringes[window.slices]) * np.sqrt(window.k), []
+    for xyz_um in np.linspace(first_um, second_um, 9):
+        picture = abs(CPU.ifft(spectrum * window.propagator(float(xyz_um[2])).conj()))
+        heights.append(picture[window.disc(xyz_um, 3 * model.resolution_um)].max() / np.median(picture[window.inner]))
+    return min(heights) > max(2 * NOISE_LEVEL, 0.5 * min(heights[0], heights[-1]))
+
+
+def _support(model: RadialModel, picture: np.ndarray, seed: np.ndarray, inner: tuple[slice, ...]) -> np.ndarray:
+    """The parts of the picture that stand out and hang together with the seed, with a margin of one resolution."""
     spot = model.resolution_um / model.pitch_um.mean()
     height = np.sqrt(ndimage.gaussian_filter(picture.real**2 + picture.imag**2, spot))
-    level = min(
-        max(OUTLINE_LEVEL * height[seed].max(), NOISE_LEVEL * np.median(height[inner])), 0.7 * height[seed].max()
-    )
-    widened = ndimage.maximum_filter(height >= level, 2 * round(MARGIN * spot / 2) + 1)
-    labels = ndimage.label(widened)[0]  # pyright: ignore[reportIndexIssue]
+    peak = height[seed].max()
+    level = min(max(OUTLINE_LEVEL * peak, NOISE_LEVEL * np.median(height[inner])), 0.7 * peak)
+    widened = ndimage.maximum_filter(height >= level, 2 * round(spot) + 1)
+    labels = cast(tuple[np.ndarray, int], ndimage.label(widened))[0]
     return np.isin(labels, labels[seed & widened])
 
 
-def _sharpest_shift_um(model: RadialModel, picture: np.ndarray, support: np.ndarray, z_um: float) -> float:
-    """The shift in depth that gathers the object's field into the least area, which minimises Σ |field|."""
-    y, x = np.nonzero(support)
-    box = picture[y.min() : y.max() + 1, x.min() : x.max() + 1] * support[y.min() : y.max() + 1, x.min() : x.max() + 1]
-    shape = tuple(fast_even(1.5 * side + 16) for side in box.shape)
-    spectrum = CPU.transforms.fft2(box, shape)
-    relative_kz = model.light.relative_kz(radii(shape, tuple(model.pitch_um))).astype(np.float32)
-    typical_kz = -np.average(relative_kz, weights=abs(spectrum) ** 2 + 1e-20)
-    shifts_um = np.linspace(-1.5, 1.5, PLANES) / typical_kz
-    shifts_um = np.unique((z_um + shifts_um).clip(model.sampling.z_min_um, model.sampling.z_max_um)) - z_um
-    areas = abs(CPU.ifft(spectrum * CPU.cis(-relative_kz * shifts_um.astype(np.float32)[:, None, None]))).sum(
-        axis=(1, 2)
+def _sharpest_um(window: Window, spectrum: np.ndarray, near: np.ndarray, z_um: float, reach_rad: float) -> float:
+    """The depth, within this defocus of `z_um`, that gathers the field's edges most: the maximum of Σ |√k field|⁴."""
+    sampling, spectrum = window.model.sampling, spectrum * np.sqrt(window.k)
+    own = abs(window.spectrum(CPU.ifft(spectrum * window.propagator(z_um).conj()) * near)) ** 2
+    reach_um = reach_rad / -np.average(window.relative_kz, weights=own + 1e-20)
+    ends_um = np.clip([z_um - reach_um, z_um + reach_um], sampling.z_min_um, sampling.z_max_um)
+    depths_um = np.linspace(*ends_um, int(np.clip(1.3 * reach_rad * np.ptp(ends_um) / reach_um, 9, MOST_PLANES)))
+    waves, step = (
+        spectrum * window.propagator(float(depths_um[0])).conj(),
+        CPU.cis(window.relative_kz * float(depths_um[0] - depths_um[1])),
     )
-    return float(shifts_um[areas.argmin()])
+    sharpness = []
+    for _ in depths_um:
+        sharpness.append(np.sum(abs(CPU.ifft(waves.copy())[near]).astype(float) ** 4))
+        waves *= step
+    best = int(np.argmax(sharpness))
+    shift = vertex(*sharpness[best - 1 : best + 2]) if 0 < best < len(depths_um) - 1 else 0
+    return float(depths_um[best] + shift * (depths_um[1] - depths_um[0]))

@@ -7,18 +7,19 @@ import numpy as np
 
 from ....optics import Array
 from .foci import Foci, scales_for, strongest_apart
-from .members import Members, ghosts, parts_of, touching
-from .outlines import Outline, fit_outline
+from .members import Members, ghosts, touching
 from .population import FEWEST_OF_A_KIND, REMEMBERED, Evidence
+from .shapes import add_outlines, outline_foci
 from .solver import LEAST_GAIN, SphereFit, SphereSolver
 from .unknowns import UNKNOWNS
 
 MOST_ROUNDS, OUTSIDE_ROUNDS = 14, 4  # what lies outside the view is fitted only to remove most of its light
 LEARNING_PASSES = 6
 SURVEYED = 12
+UNFITTED_SNR = 14
 CLEARER = 4
 TOUCHING = 1.2  # in diameters between centres
-SERIOUS_SHARE, SERIOUS_SNR = 0.02, 15  # a lesser misfit neither makes an object another shape, nor breeds ghosts
+SERIOUS_SHARE, SERIOUS_SNR = 0.006, 15  # a lesser misfit neither makes an object another shape, nor breeds ghosts
 STRONGEST_SHARE = 0.3  # a focus that is weaker, beside the strongest, may be that one's twin image or side lobe
 CHEAP_VOXELS = 4_000_000  # a scale with more is searched only once the coarser ones show nothing clear
 CLEAR_SNR = 10
@@ -38,7 +39,7 @@ class SphereFitter:
         self.solver, self._scales = solver, scales_for(solver.residuals)
         self._evidence: Evidence | None = None
         self._frames = self.foci_seen = 0
-        self._tried = Foci.none()  # in this frame
+        self._tried = self._unfitted = Foci.none()  # in this frame; the second are clear, yet no sphere fits them
 
     def fit(self, hologram: Array, expected: np.ndarray | None = None) -> SphereFit:
         """Explain a hologram. `expected` holds the unknowns of spheres that are likely to be in it."""
@@ -51,10 +52,12 @@ class SphereFitter:
         is_young = self._frames < 1 or not len(solver.population.learnt)
         for count in range(MOST_ROUNDS):
             foci = self._foci(fit, outside=count < OUTSIDE_ROUNDS)
-            if len(fit.members) > MOST_SPHERES or not (grown := self._round(fit, foci, is_young)):
+            if len(fit.members) > MOST_SPHERES:
                 break
-            fit = grown
-            if foci.snr.max(initial=0) < CLEAR_SNR:  # what is so faint hides nothing more
+            fit, goes_on = self._round(fit, foci, is_young)
+            if not goes_on and len(self._unfitted):
+                fit = outline_foci(solver, fit, self._unfitted)
+            elif not goes_on:
                 break
         if is_young or self._frames < 3 or self._frames % RELEARNING_PERIOD == 0:
             for last in (False, True) if is_young else (True,):
@@ -80,8 +83,8 @@ class SphereFitter:
         found = self.solver.propose(fit, foci[:SURVEYED])
         return self.solver.refine(self.solver.evaluate(fit, found[found.gain > LEARNT_GAIN]), sweeps=1)
 
-    def _round(self, fit: SphereFit, foci: Foci, learning: bool) -> SphereFit | None:
-        """Act on the strongest foci of the residual. Returns None if there is nothing to do."""
+    def _round(self, fit: SphereFit, foci: Foci, learning: bool) -> tuple[SphereFit, bool]:
+        """Act on the strongest foci of the residual. Returns the fit, and whether another round may find more."""
         solver, members = self.solver, fit.members
         # A focus on a sphere is its misfit. It is searched for again, then given a neighbour, then an outline.
         host = self._hosts(members, foci)
@@ -96,7 +99,10 @@ class SphereFitter:
         )
         again = np.union1d(host[~new & (searches == 0)], np.flatnonzero(clearer))
         gain = np.append(members.gain, 0)[host]
-        serious = ~new & (foci.snr**2 > np.minimum(SERIOUS_SHARE * gain, SERIOUS_SNR**2))
+        serious = (host >= 0) & (foci.snr**2 > np.minimum(SERIOUS_SHARE * gain, SERIOUS_SNR**2))
+        is_pending = bool(
+            (np.where(host < 0, foci.snr > UNFITTED_SNR, serious & (searches < 2)) & self._near_view(foci.xyz_um)).any()
+        )
         clumps = np.flatnonzero(
             (
                 touching(solver.spectra, members, TOUCHING)[1]
@@ -104,7 +110,7 @@ class SphereFitter:
             ).any(axis=0)
             & ~members.outlined
         )
-        misfits = np.setdiff1d(np.union1d(host[serious], clumps), again)
+        misfits = np.setdiff1d(np.union1d(host[serious & ~new], clumps), again)
         misfits = misfits[(seen | members.outlined)[misfits]]
         members = solver.search_again(fit, again) if len(again) else members[np.arange(len(members))]
         members.searches[np.unique(host[host >= 0])] += 1
@@ -116,10 +122,10 @@ class SphereFitter:
             radius_um = np.maximum(solver.spectra.apparent_um(added.unknowns), solver.model.resolution_um) / 2
             added = added[strongest_apart(added.unknowns[:, :2], radius_um, added.gain)]
         if not (len(added) or len(again) or len(misfits)):
-            return None
+            return replace(fit, members=members), is_pending
         grown = solver.evaluate(fit, members + added)
         if len(misfits):
-            grown = self._outline(grown, misfits)
+            grown = add_outlines(solver, grown, misfits)
         grown = solver.refine(grown, sweeps=2)
         if not self._frames and not len(fit.members) and len(grown.members) >= FEWEST_OF_A_KIND:
             grown = solver.try_damping(grown)
@@ -129,11 +135,13 @@ class SphereFitter:
             grown = solver.refine(grown, sweeps=1)
             if grown.residual.level > 0.98 * before.residual.level:
                 break
-        return grown if len(again) or len(misfits) or grown.residual.level < fit.residual.level else None
+        if not (len(again) or len(misfits) or grown.residual.level < fit.residual.level):
+            return replace(fit, members=members), is_pending
+        return grown, is_pending or foci.snr.max(initial=0) > CLEAR_SNR  # what is fainter hides nothing more
 
     def _foci(self, fit: SphereFit, outside: bool) -> Foci:
         """The strongest foci at any scale, but those of objects for which all has been tried."""
-        foci = Foci.none()
+        foci = unfitted = Foci.none()
         for scale in self._scales:
             if scale.voxels > CHEAP_VOXELS and foci.snr.max(initial=0) > CLEAR_SNR:
                 break
@@ -146,7 +154,11 @@ class SphereFitter:
                 < found.radius_um[:, None] / 2
             )
             untried &= (host >= 0) | ~(near & (found.snr[:, None] < 1.5 * self._tried.snr)).any(axis=1)
+            unfitted += found[
+                ~untried & (host < 0) & self.solver.model.sampling.in_view(found.xyz_um) & (found.snr > UNFITTED_SNR)
+            ]
             foci += found[untried & (seen | (outside & (found.snr > CLEAR_SNR)))]
+        self._unfitted = unfitted[np.argsort(-unfitted.snr)[:1]]
         foci = foci[foci.snr > STRONGEST_SHARE * foci.snr.max(initial=0)]
         # A few small objects blur into one at a coarse scale, so a finer scale wins unless it is far weaker.
         return foci[strongest_apart(foci.xyz_um[:, :2], foci.radius_um, foci.snr / np.sqrt(foci.radius_um))]
@@ -182,41 +194,6 @@ class SphereFitter:
         on &= foci.snr[:, None] ** 2 < 4 * members.gain  # what is far stronger than a sphere is not its misfit
         host = (on * members.gain).argmax(axis=1)
         return np.where(on.any(axis=1), host, -1)
-
-    def _outline(self, fit: SphereFit, rows: np.ndarray) -> SphereFit:
-        """Give these spheres outlines, which take in the weaker spheres that they touch."""
-        solver, model, members = self.solver, self.solver.model, fit.members[np.arange(len(fit.members))]
-        download, alive = model.backend.download, np.ones(len(members), bool)
-        scattered = download(fit.scattered).copy()
-        target = abs(1 + scattered) ** 2 + download(fit.residual.image)
-        size_um = solver.spectra.apparent_um(members.unknowns)
-
-        def add_outline(row: int, sign: int) -> None:
-            if outline := members.outline[row]:
-                scattered[outline.window] += sign * outline.field
-
-        for row in rows[np.argsort(-members.gain[rows])]:
-            sphere = download(solver.draw(members.unknowns[[row]]))
-            for _ in range(3 * alive[row]):
-                add_outline(row, -1)
-                last: Outline | None = members.outline[row]
-                start = (last.xyz_um, last.width_um) if last else (members.unknowns[row, :3], size_um[row])
-                members.outline[row] = outline = fit_outline(model, target, scattered - sphere, sphere, *start)
-                add_outline(row, 1)
-                own = sphere.copy()
-                own[outline.window] += outline.field
-                members.gain[row] = solver.residuals.chi_squared(
-                    fit.residual, abs(1 + scattered) ** 2 - abs(1 + scattered - own) ** 2
-                )
-                parts = alive & parts_of(solver.spectra, members, row)
-                if not parts.any():
-                    break
-                alive &= ~parts
-                scattered -= download(solver.draw(members.unknowns[parts]))
-                for part in np.flatnonzero(parts):
-                    add_outline(part, -1)
-            members.searches[row] = max(members.searches[row], 3)
-        return solver.evaluate(fit, members[alive])
 
     def _learn(self, fit: SphereFit, remember: bool) -> None:
         solver, members = self.solver, fit.members
