@@ -10,6 +10,7 @@ from ....rig import Optics, Particle, Rig, Sample
 from ..detect.detectors import Detector
 from ..model import FrameFit
 from ..spheres.model import SphereModel
+from ..spheres.outlines import depth_of_focus_um
 from ..spheres.population import SHARED_DAMPING
 from ..spheres.unknowns import contrasts, diameters_um
 from .first_estimate import FEW_PARTICLES
@@ -119,7 +120,8 @@ def _from_spheres(
     if rig.particle and _agrees(rig, rig.particle, particle, rows, slack=3):
         particle = rig.particle
     found = RigEstimate(rig.model_copy(update={"particle": particle}), result.explained, True, "spheres", len(rows))
-    found = replace(found, spheres=spheres, depths_um=unknowns[:, 2], variance=result.variance)
+    has_side = abs(unknowns[:, 2]) > depth_of_focus_um(spheres.solver.model, diameters_um(unknowns)) / 2
+    found = replace(found, spheres=spheres, depths_um=unknowns[has_side, 2], variance=result.variance)
     are_alike = all(
         _agrees(rig, particle, _median_sphere(rig, unknowns[[at]]), rows[[at]], slack=1) for at in range(len(rows))
     )

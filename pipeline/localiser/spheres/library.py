@@ -18,6 +18,7 @@ DELAYS_RAD = np.array([0.1, 0.3, 0.7, 1.3, 2, 2.8, 3.7, 4.7, 5.8, 7, 8.2, 9.5, 1
 BUBBLE_DELAYS_RAD = -np.array([0.2, 0.8, 2, 3.5, 5, 7, 9])
 ABSORBING_DELAYS_RAD = np.array([0.15j, 0.6j, 1 + 1j, 2j, 6j])
 COMMON_INDICES = (1.0, 1.33, 1.59)  # gas, water and polystyrene, at any size
+OPAQUE_CONTRAST = 0.1 + 0.1j
 HIGHEST_CONTRAST = 0.7
 SCALE_STIFFNESS = 0.25  # an entry's contrast may be scaled, at this share of the χ² of the change, to bridge the steps
 
@@ -82,10 +83,17 @@ class Library:
         return starts
 
 
+def common_contrasts(medium_index: float) -> np.ndarray:
+    """Return the complex index contrasts of the common materials that show in this medium, and an opaque one."""
+    return np.array(
+        [*(index - medium_index for index in COMMON_INDICES if abs(index - medium_index) > 0.05), OPAQUE_CONTRAST]
+    )
+
+
 def _spheres(sizes_um: np.ndarray, vacuum_k: float, medium_index: float) -> tuple[np.ndarray, ...]:
     """The diameter, the complex index contrast and the number of the delay of each sphere to try."""
     delays_rad = np.concatenate([DELAYS_RAD, BUBBLE_DELAYS_RAD, ABSORBING_DELAYS_RAD])
-    common = np.array([index - medium_index for index in COMMON_INDICES if abs(index - medium_index) > 0.05])
+    common = common_contrasts(medium_index)
     contrast = np.hstack([delays_rad / (vacuum_k * sizes_um[:, None]), np.tile(common, (len(sizes_um), 1))])
     possible = (contrast.real >= 1 - medium_index - 1e-9) & (abs(contrast) < HIGHEST_CONTRAST)
     size, family = np.nonzero(possible)

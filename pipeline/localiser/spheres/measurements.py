@@ -15,6 +15,7 @@ from .unknowns import CONTRAST, CONTRAST_UNIT, LOG_DIAMETER, TRAITS, contrasts, 
 
 REPORTED_GAIN = 55  # noise alone, after the fit has made the most of it, seldom gives this χ²
 COMMON_KIND = 0.2  # of the spheres
+LEAST_FILL = 0.08  # of its length times its width; less is scattered specks, and no object
 BAD_MISFIT = 0.05  # of a sphere's χ², left in its rings
 WANDER = 0.1  # other particles' light shifts a focus by this many radians of its typical phase, per unit of contrast
 SIZE_FLOOR = 0.004  # the scalar model's own error
@@ -44,7 +45,9 @@ def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
     # Waves that creep around a sphere widen its shadow, by an amount that depends on what it is made of.
     is_shadow = (abs(delay_rad.real) > LONGEST_DELAY_RAD) | (delay_rad.imag > 2)
     edge = is_shadow * 0.5 * (model.light.wavenumber * diameter_um / 2) ** (-2 / 3)
-    size_error = np.sqrt(errors[:, LOG_DIAMETER] ** 2 + SIZE_FLOOR**2 + edge**2)
+    # One turn of delay more or less gives nearly the same rings, so a misfit may be that of a diameter so far off.
+    turn = (excess > 0) * (abs(delay_rad.real) > LONGEST_DELAY_RAD) * math.pi / abs(delay_rad).clip(1, None)
+    size_error = np.sqrt(errors[:, LOG_DIAMETER] ** 2 + SIZE_FLOOR**2 + edge**2 + turn**2)
     index_error = np.hypot(errors[:, CONTRAST], 2 * SIZE_FLOOR) * CONTRAST_UNIT * np.cosh(unknowns[:, CONTRAST])
     sized = np.where(size_error < WORST_SIZE, diameter_um, np.nan)
     # Past one turn of delay, a clear sphere has nearly the rings of an absorbing one with a turn less.
@@ -127,4 +130,7 @@ def _describe(solver: SphereSolver, parts: Members, row: np.void) -> None:
     row["refractive_index"] = row["refractive_index_error"] = math.nan
     # The view's edge hides how far such an object goes on, and gathers the light of those beyond it.
     room_um = np.minimum(points_um, sampling.view_um[::-1] - points_um).min()
-    row["confidence"] *= room_um > model.resolution_um
+    # Noise alone gives a free field about one χ² for each resolved spot within its outline.
+    spots = len(parts.outline[0].points_um) * model.pitch_um.prod() / model.resolution_um**2
+    is_solid = math.pi / 4 * diameter_um**2 > LEAST_FILL * width_um * extents(model, cores_um[0])[0]
+    row["confidence"] *= is_solid and (parts.gain[0] > 2 * (REPORTED_GAIN + spots)) and room_um > model.resolution_um

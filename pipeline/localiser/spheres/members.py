@@ -11,6 +11,7 @@ from .unknowns import UNKNOWNS, SphereSpectra, Z
 
 # The shares of a sphere's χ² that its ghosts may have: on its axis, and anywhere in its light if it fits badly.
 AXIAL_GHOST, NEARBY_GHOST = 0.1, 0.03
+SHAPELESS_GHOST = 0.01  # an outline can take up any misfit, even that of a sphere that fits well
 LATTICE_TOLERANCE = 0.03
 
 
@@ -92,7 +93,7 @@ def ghosts(spectra: SphereSpectra, members: Members, fits_badly: np.ndarray) -> 
     found = ((touching(spectra, members, 1.1)[0] | folded) & (share < AXIAL_GHOST)) | (
         lit & fits_badly & (share < NEARBY_GHOST)
     )
-    found = found.any(axis=1)
+    found = (found | (lit & (share < SHAPELESS_GHOST) & ~members.are_spheres[:, None])).any(axis=1)
     for row in np.flatnonzero(members.outlined):
         found |= parts_of(spectra, members, row)
     return found

@@ -1,6 +1,7 @@
 """Objects that no sphere explains: a free complex field within an outline, in the plane where they are sharpest."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -11,8 +12,11 @@ from ....optics import CPU, RadialModel, fade, fast_even, radii
 from .foci import vertex
 
 WINDOW = (48, 176)  # the least and the most samples from an object to the edge of the window that it is fitted in
-OUTLINE_LEVEL, NOISE_LEVEL = 0.22, 2.2  # the outline's height, over the object's peak and over the noise
-PASSES, STEPS, RATE, MOMENTUM = 3, 5, 0.6, 0.45  # each pass finds the plane and the outline, and then takes the steps
+# Each pass finds the plane, draws the outline at this share of the peak, and takes some steps. The first outline holds
+# none of the twin image, which then fades as the object is fitted.
+LEVELS = (0.65, 0.5, 0.36, 0.25, 0.17)
+NOISE_LEVEL = 2.2  # the least height of an outline, over the median around it
+STEPS, RATE, MOMENTUM = 3, 0.8, 0.3
 MOST_PLANES = 32
 ELONGATED, ELONGATED_MISFIT = 1.3, 0.03  # a length over a width, and the misfit that then shows another shape
 SPHERE_MISFIT = 0.15  # the share of its light that a real sphere may differ by, through an objective's faults
@@ -112,12 +116,16 @@ def fit_outline(
     z_um, field, own = float(xyz_um[2]), np.zeros(target.shape, np.complex64), window.spectrum(sphere[window.slices])
     support = seed = window.disc(xyz_um, size_um / 2 + 2 * model.resolution_um)
     back = window.propagator(z_um).conj()
-    for count in range(PASSES):
+    for count, level in enumerate(LEVELS):
         whole = own + window.spectrum(field) + correction(field)
-        z_um = _sharpest_um(window, whole, ndimage.maximum_filter(support, 9), z_um, reach_rad=2 if count else 24)
+        near = ndimage.maximum_filter(support, 9)
+        if count == 0:
+            z_um = _best_depth_um(window, whole * np.sqrt(window.k), near, z_um, 24, _concentration)
+        else:
+            z_um = _best_depth_um(window, whole, near, z_um, 1, _passivity)
         onwards = window.propagator(z_um)
         back = onwards.conj()
-        support = _support(model, CPU.ifft(whole * back), seed, window.inner)
+        support = _support(model, CPU.ifft(whole * back), seed | support, window.inner, level)
         free, velocity = CPU.ifft(window.spectrum(field) * back) * support, 0
         for _ in range(STEPS):
             velocity = MOMENTUM * velocity + RATE * CPU.ifft(correction(field) * back) * support
@@ -148,31 +156,50 @@ def is_bridged(model: RadialModel, fringes: np.ndarray, first_um: np.ndarray, se
     return min(heights) > max(2 * NOISE_LEVEL, 0.5 * min(heights[0], heights[-1]))
 
 
-def _support(model: RadialModel, picture: np.ndarray, seed: np.ndarray, inner: tuple[slice, ...]) -> np.ndarray:
+def _support(
+    model: RadialModel, picture: np.ndarray, seed: np.ndarray, inner: tuple[slice, ...], share: float
+) -> np.ndarray:
     """The parts of the picture that stand out and hang together with the seed, with a margin of one resolution."""
     spot = model.resolution_um / model.pitch_um.mean()
-    height = np.sqrt(ndimage.gaussian_filter(picture.real**2 + picture.imag**2, spot))
+    height = np.sqrt(ndimage.gaussian_filter(picture.real**2 + picture.imag**2, 0.6 * spot))
     peak = height[seed].max()
-    level = min(max(OUTLINE_LEVEL * peak, NOISE_LEVEL * np.median(height[inner])), 0.7 * peak)
+    level = min(max(share * peak, NOISE_LEVEL * np.median(height[inner])), 0.7 * peak)
     widened = ndimage.maximum_filter(height >= level, 2 * round(spot) + 1)
     labels = cast(tuple[np.ndarray, int], ndimage.label(widened))[0]
     return np.isin(labels, labels[seed & widened])
 
 
-def _sharpest_um(window: Window, spectrum: np.ndarray, near: np.ndarray, z_um: float, reach_rad: float) -> float:
-    """The depth, within this defocus of `z_um`, that gathers the field's edges most: the maximum of Σ |√k field|⁴."""
-    sampling, spectrum = window.model.sampling, spectrum * np.sqrt(window.k)
+def _concentration(field: np.ndarray) -> float:
+    """Highest near an object, at the object or at the focus that it makes as a lens."""
+    return float(np.sum(abs(field).astype(float) ** 4))
+
+
+def _passivity(field: np.ndarray) -> float:
+    """Highest in the object's own plane, the only one in which the light is nowhere brighter than the beam."""
+    return -float(np.sum((abs(1 + field) - 1).clip(0, None) ** 2) / (np.sum(abs(field) ** 2) + 1e-20))
+
+
+def _best_depth_um(
+    window: Window,
+    spectrum: np.ndarray,
+    near: np.ndarray,
+    z_um: float,
+    reach_rad: float,
+    merit: Callable[[np.ndarray], float],
+) -> float:
+    """The depth, within this typical defocus of `z_um`, at which the field within the mask `near` has most merit."""
+    sampling = window.model.sampling
     own = abs(window.spectrum(CPU.ifft(spectrum * window.propagator(z_um).conj()) * near)) ** 2
     reach_um = reach_rad / -np.average(window.relative_kz, weights=own + 1e-20)
     ends_um = np.clip([z_um - reach_um, z_um + reach_um], sampling.z_min_um, sampling.z_max_um)
-    depths_um = np.linspace(*ends_um, int(np.clip(1.3 * reach_rad * np.ptp(ends_um) / reach_um, 9, MOST_PLANES)))
+    depths_um = np.linspace(*ends_um, int(np.clip(1.3 * reach_rad * np.ptp(ends_um) / reach_um, 7, MOST_PLANES)))
     waves, step = (
         spectrum * window.propagator(float(depths_um[0])).conj(),
         CPU.cis(window.relative_kz * float(depths_um[0] - depths_um[1])),
     )
     sharpness = []
     for _ in depths_um:
-        sharpness.append(np.sum(abs(CPU.ifft(waves.copy())[near]).astype(float) ** 4))
+        sharpness.append(merit(CPU.ifft(waves.copy())[near]))
         waves *= step
     best = int(np.argmax(sharpness))
     shift = vertex(*sharpness[best - 1 : best + 2]) if 0 < best < len(depths_um) - 1 else 0

@@ -16,7 +16,7 @@ from .unknowns import UNKNOWNS
 MOST_ROUNDS, OUTSIDE_ROUNDS = 14, 4  # what lies outside the view is fitted only to remove most of its light
 LEARNING_PASSES = 6
 SURVEYED = 12
-UNFITTED_SNR = 14
+UNFITTED_SNR = 8.5
 CLEARER = 4
 TOUCHING = 1.2  # in diameters between centres
 SERIOUS_SHARE, SERIOUS_SNR = 0.006, 15  # a lesser misfit neither makes an object another shape, nor breeds ghosts
@@ -111,7 +111,9 @@ class SphereFitter:
             & ~members.outlined
         )
         misfits = np.setdiff1d(np.union1d(host[serious & ~new], clumps), again)
-        misfits = misfits[(seen | members.outlined)[misfits]]
+        misfits = misfits[
+            ((seen & ~ghosts(solver.spectra, members, np.ones(len(members), bool))) | members.outlined)[misfits]
+        ]
         members = solver.search_again(fit, again) if len(again) else members[np.arange(len(members))]
         members.searches[np.unique(host[host >= 0])] += 1
         added = Members.of(np.empty((0, UNKNOWNS)))
@@ -158,7 +160,7 @@ class SphereFitter:
                 ~untried & (host < 0) & self.solver.model.sampling.in_view(found.xyz_um) & (found.snr > UNFITTED_SNR)
             ]
             foci += found[untried & (seen | (outside & (found.snr > CLEAR_SNR)))]
-        self._unfitted = unfitted[np.argsort(-unfitted.snr)[:1]]
+        self._unfitted = unfitted[unfitted.snr > 0.7 * unfitted.snr.max(initial=0)]
         foci = foci[foci.snr > STRONGEST_SHARE * foci.snr.max(initial=0)]
         # A few small objects blur into one at a coarse scale, so a finer scale wins unless it is far weaker.
         return foci[strongest_apart(foci.xyz_um[:, :2], foci.radius_um, foci.snr / np.sqrt(foci.radius_um))]

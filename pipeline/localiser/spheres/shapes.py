@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from .foci import Foci
+from .foci import Foci, strongest_apart
 from .members import Members, parts_of
 from .outlines import extents, fit_outline, is_bridged
 from .solver import SphereFit, SphereSolver
 from .unknowns import LOG_DIAMETER, LOG_GAIN, UNKNOWNS, material
 
 DARK = -8  # the log gain of a sphere whose outline holds all of the light
-WRONG_SPHERE = 0.4  # of the object's light, left unexplained
-MOST_REFITS = 4
+WRONG_SPHERE = 0.12  # of the object's light, left unexplained
+MOST_REFITS, MOST_SEEDS = 4, 12
 LONGEST_BRIDGE = 1.5  # between the middles of two parts, over the longer one's length
 
 
@@ -54,7 +54,8 @@ def add_outlines(solver: SphereSolver, fit: SphereFit, rows: np.ndarray) -> Sphe
 
 
 def outline_foci(solver: SphereSolver, fit: SphereFit, foci: Foci) -> SphereFit:
-    """Add objects at foci that no sphere fits."""
+    """Add objects at foci that no sphere fits. One object may have many, so only those far apart are taken."""
+    foci = foci[strongest_apart(foci.xyz_um[:, :2], 10 * foci.radius_um, foci.snr)[:MOST_SEEDS]]
     unknowns = np.zeros((len(foci), UNKNOWNS))
     unknowns[:, :3], unknowns[:, LOG_GAIN] = foci.xyz_um, DARK
     unknowns[:, LOG_DIAMETER:LOG_GAIN] = material(2 * foci.radius_um, 0.01)

@@ -7,9 +7,9 @@ import numpy as np
 
 from ....optics import Array, RadialModel
 from .foci import Foci
-from .library import COMMON_INDICES, DELAYS_RAD, SIZES, Library
+from .library import DELAYS_RAD, SIZES, Library, common_contrasts
 from .members import Members, touching
-from .outlines import Outline
+from .outlines import Outline, depth_of_focus_um
 from .population import Population
 from .profiles import Likelihood, Rings, descend, intensities, likelihood, newton_step
 from .residual import Residual, Residuals
@@ -160,6 +160,11 @@ class SphereSolver:
         contrast = contrasts(now).real[:, None] + turn.clip(0, 0.3)[:, None] * (1, -1)
         turned[:, 1:, LOG_DIAMETER:LOG_GAIN] = material(diameters_um(now)[:, None], contrast)
         starts = [turned, self._library_starts(rings, self.spectra.apparent_um(now))]
+        if (self.spectra.apparent_um(now) > SIZES[1] * self.model.resolution_um).any():
+            # The fringes at the rim of so large a sphere are finer than the library's steps.
+            starts.append(np.repeat(now[:, None], 9, axis=1))
+            starts[-1][..., LOG_DIAMETER] += np.repeat([-0.04, 0, 0.04], 3)
+            starts[-1][..., Z] *= np.tile([0.92, 1, 1.08], 3)
         members = fit.members[np.arange(len(fit.members))]
         members[rows] = replace(self._best(rings, np.hstack(starts)), searches=members.searches[rows])
         return members
@@ -182,7 +187,9 @@ class SphereSolver:
         better, likelier = sides[1][0] - sides[0][0], sides[0][1] - sides[1][1]
         better /= sides[0][0]
         is_odd = (contrasts(here).real < -abs(contrasts(here).imag)) & (likelier > MIRROR_EVIDENCE)
-        return better > np.where(is_odd, -MIRROR_TOLERANCE, MIRROR_TOLERANCE * 5)
+        # Within its own depth of focus, a sphere looks much the same from either side.
+        is_far = abs(here[:, Z]) > depth_of_focus_um(self.model, self.spectra.apparent_um(here)) / 2
+        return is_far & (better > np.where(is_odd, -MIRROR_TOLERANCE, MIRROR_TOLERANCE * 5))
 
     def try_damping(self, fit: SphereFit) -> SphereFit:
         """Test for partly coherent light, which blurs deep spheres as a larger size would, and adopt it if it fits.
@@ -248,9 +255,14 @@ class SphereSolver:
             more_owner = rows // (len(kind) // count)
             more, more_cost = self._race(rings, more_owner, starts[rows], kind[rows])
             found, cost, owner = found + more, np.append(cost, more_cost), np.append(owner, more_owner)
-        best = _least(cost, owner)
+        # A sphere across the focal plane, of the opposite contrast, is all but the same. There the prior counts for more.
+        sides = _least(cost, 2 * owner + (found.unknowns[:, Z] < 0))
+        doubted = found.gain[sides] * (
+            1 - 1 / (1 + MIRROR_TOLERANCE / 3 * found.power[_least(cost, owner)][owner[sides]] / MIRROR_EVIDENCE)
+        )
+        best = sides[_least(cost[sides] + doubted, owner[sides])]
         # No model is exact, so a difference in χ² counts for less in a bright sphere.
-        chance = np.exp((cost[best][owner] - cost) / (2 + 2e-4 * found.power[best][owner]))
+        chance = np.exp((cost[best][owner] - cost).clip(None, 0) / (2 + 2e-4 * found.power[best][owner]))
         doubt = np.zeros((count, UNKNOWNS))
         np.add.at(doubt, owner, chance[:, None] * (found.unknowns - found.unknowns[best][owner]) ** 2)
         members = Members.of(found.unknowns[best])
@@ -267,8 +279,7 @@ class SphereSolver:
         Those that are not worth trying have the kind -1.
         """
         learnt, medium = self.population.learnt, self.model.light.medium_index
-        common = np.array([index - medium for index in COMMON_INDICES if abs(index - medium) > 0.05])
-        means = np.vstack([learnt.mean, material(1, common)])
+        means = np.vstack([learnt.mean, material(1, common_contrasts(medium))])
         starts = np.tile(unknowns[:, None, None], (1, len(means), 3, 1))
         starts[..., CONTRAST:LOG_GAIN] = means[:, None, 1:]
         flat = starts.reshape(-1, UNKNOWNS)
@@ -280,6 +291,10 @@ class SphereSolver:
         kind = np.where(abs(change) < 0.25, np.arange(len(means)).clip(0, len(learnt))[:, None], -1)
         # A common index is tried only where it would add many turns, which the library cannot match.
         kind[:, len(learnt) :][abs(delay_rad[:, len(learnt) :]) < DELAYS_RAD[-1]] = -1
+        starts[:, -1, 0, LOG_DIAMETER], kind[:, -1] = (
+            unknowns[:, LOG_DIAMETER],
+            np.where(kind[:, -1] < 0, -1, (len(learnt) + 1, -1, -1)),
+        )
         kind[:, : len(learnt), 0] = np.arange(len(learnt))
         return starts.reshape(-1, UNKNOWNS), kind.ravel()
 
