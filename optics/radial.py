@@ -69,7 +69,7 @@ class RadialModel:
     def cone_um(self, z_um: np.ndarray | float) -> np.ndarray:
         """Return the radius that the light of a point at this depth reaches, with the ringing of the pupil's rim."""
         fresnel_um = np.sqrt(2 * math.pi / self.light.wavenumber * abs(z_um))
-        return self.light.slope(self.band_k) * abs(z_um) + 2 * fresnel_um + 8 * self.resolution_um
+        return self.light.slope(self.band_k) * abs(z_um) + 2 * fresnel_um + 12 * self.resolution_um
 
     def propagators(self, z_um: np.ndarray) -> np.ndarray:
         """Return what carries spectra from these depths to the focal plane, less the rays that land beyond reach."""

@@ -20,6 +20,8 @@ from .quality.candidates import Candidates, score_fit, score_network
 GATE_FRAMES = 10  # the gate follows the sample, so it is read only this often
 KEPT = 0.5  # of what sets a bead apart from the others; the rest was the speckle that lit it in that frame
 SURPRISING_NOISE = 2.5  # times the usual residual; something else is then in the beam
+WELL_EXPLAINED = 0.9
+GIANT_AMPLITUDE = 3.5  # more than three beads in one focus would have
 NOISE_MEMORY = 0.9
 
 
@@ -55,12 +57,13 @@ class BeadModel:
                     f"gate_{at + 1}": it for at, it in enumerate(self._detector.gate(operators, flat, empty)[:3])
                 }
         self._frames += 1
-        suits = not self._fit or crowded or self._suits(fit)
-        if suits or math.isinf(self._usual_power):
-            self._usual_power = min(
-                NOISE_MEMORY * self._usual_power + (1 - NOISE_MEMORY) * fit.noise.power,
-                SURPRISING_NOISE * fit.noise.power,
-            )
+        explained = explained_share(empty, fit) if self._fit else math.nan
+        is_judged = self._fit and not crowded
+        is_foreign = is_judged and self._is_foreign(fit, explained)
+        has_changed = is_judged and not are_alike(self.sampling, fit, self._mixed)
+        if not is_foreign:
+            usual = NOISE_MEMORY * self._usual_power + (1 - NOISE_MEMORY) * fit.noise.power
+            self._usual_power = min(usual, SURPRISING_NOISE * fit.noise.power)
         particles = found.particles.copy()
         particles["z_error_um"] = np.hypot(particles["z_error_um"], self._depth_error_um)
 
@@ -69,7 +72,6 @@ class BeadModel:
                 fit if kept is None else operators.solver.evaluate(hologram, found.parts[kept[found.owner]])
             ).unexplained
 
-        explained = explained_share(empty, fit) if self._fit else math.nan
         snr = math.sqrt(empty.information)
         return FrameFit(
             particles,
@@ -78,7 +80,8 @@ class BeadModel:
             empty.variance,
             snr,
             unexplained,
-            suits,
+            is_foreign,
+            has_changed,
             crowded,
             empty.residual,
             self._gate,
@@ -111,5 +114,7 @@ class BeadModel:
         amplitude = (size * np.exp(1j * KEPT * np.angle(parts.amplitude))).astype(np.complex64)
         return replace(parts, xyz_um=parts.xyz_um + shifts_um[self._last.owner].astype(np.float32), amplitude=amplitude)
 
-    def _suits(self, fit: Fit) -> bool:
-        return fit.noise.power < SURPRISING_NOISE * self._usual_power and are_alike(self.sampling, fit, self._mixed)
+    def _is_foreign(self, fit: Fit, explained: float) -> bool:
+        is_surprising = fit.noise.power > SURPRISING_NOISE * self._usual_power and explained < WELL_EXPLAINED
+        seen = fit.particles.amplitude[self.sampling.in_view(fit.particles.xyz_um)]
+        return is_surprising or (not self._mixed and abs(seen).max(initial=0) > GIANT_AMPLITUDE)

@@ -19,7 +19,8 @@ class FrameFit:
     variance: float  # of the hologram, whose mean is 1
     snr: float  # of one typical particle among all the others
     unexplained: Callable[[np.ndarray | None], Array]  # the hologram less all objects, or less those of a mask
-    suits: bool = True  # whether the frame is of the kind that the model is for
+    is_foreign: bool = False  # whether the frame holds something that the model cannot describe
+    has_changed: bool = False  # whether its particles differ from those that the model was chosen for
     crowded: bool = False  # whether the fit has so many particles that they may be fitting speckle
     spectrum: Array = None  # of the hologram, for telling how far its speckle has changed
     gate: dict[str, float] = field(default_factory=dict)  # the weights of the network's experts

@@ -73,10 +73,12 @@ class Estimator:
         is_news = not self.current.sure and (count > 0 or result.explained > 0.2)
         has_fallen = result.explained < 0.5 * self.current.explained and result.variance > 0.5 * self.current.variance
         has_grown = self.current.model == "spheres" and count > 2 * max(MANY, self.current.count)
-        self._unsuited = self._unsuited + 1 if is_news or has_fallen or has_grown or not result.suits else 0
+        self._unsuited = (
+            self._unsuited + 1 if is_news or has_fallen or has_grown or result.is_foreign or result.has_changed else 0
+        )
         if not self._unsuited and self._due < -self._wait:
             self._wait = FIRST_WAIT
-        if result.suits or count > 2 * MANY:
+        if not result.is_foreign or count > 2 * MANY:
             return None
         if not self._spheres:
             self._spheres = SphereModel(

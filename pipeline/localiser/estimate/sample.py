@@ -20,6 +20,8 @@ LARGEST_BEAD, LONGEST_DELAY_RAD = 3.0, 6.5  # in resolutions, and in phase; a la
 MANY = 200  # objects in a frame; the sphere model would take seconds for more
 MIRRORED_SHARE = 0.2  # of the clearest spheres, that must fit better beyond the focal plane for it to be searched
 SIZE_AGREEMENT, CONTRAST_AGREEMENT = 0.04, 0.15  # within which a few spheres count as beads of one kind
+ALIKE_SHARE = 0.85
+CLEAR = 0.02  # the absorption index below which a bead's phase alone can stand for it
 ABERRATION_EVIDENCE = 3  # standard errors
 
 
@@ -44,10 +46,14 @@ def estimate_sample(rig: Rig, flat: Array, backend: Backend, detector: Detector,
         return _one_side_if_enough(rig, both_sides)
     unknowns = survey.members.unknowns
     are_small = not len(unknowns) or _is_bead(rig, _median_sphere(rig, unknowns))
+    is_large = [not _is_bead(rig, _median_sphere(rig, each[None])) for each in unknowns]
+    has_large = bool(survey.members.gain[is_large].sum() > (1 - ALIKE_SHARE) * survey.members.gain.sum())
     # The sphere model is quick for a few, and tells a size from the damping of partly coherent light.
     is_busy = not fit or not len(unknowns) or spheres.fitter.foci_seen > MANY_POINTS / 2
     beads = estimate_beads(rig, flat, backend, FEW_PARTICLES) if are_small and is_busy else None
-    if beads and (not fit or (_suffices(beads) and (beads.crowded or beads.count >= MANY_POINTS))):
+    if beads and (
+        not fit or (_suffices(beads) and (beads.crowded or beads.count >= (MANY if has_large else MANY_POINTS)))
+    ):
         return beads
     if declared and declared.crowded:
         return declared
@@ -122,12 +128,14 @@ def _from_spheres(
     found = RigEstimate(rig.model_copy(update={"particle": particle}), result.explained, True, "spheres", len(rows))
     has_side = abs(unknowns[:, 2]) > depth_of_focus_um(spheres.solver.model, diameters_um(unknowns)) / 2
     found = replace(found, spheres=spheres, depths_um=unknowns[has_side, 2], variance=result.variance)
-    are_alike = all(
-        _agrees(rig, particle, _median_sphere(rig, unknowns[[at]]), rows[[at]], slack=1) for at in range(len(rows))
+    agreeing = [_agrees(rig, particle, _median_sphere(rig, unknowns[[at]]), rows[[at]], 1) for at in range(len(rows))]
+    light = np.average(agreeing, weights=spheres.last.members.gain[seen])
+    are_alike = min(np.mean(agreeing), light) >= ALIKE_SHARE or bool(
+        declared and declared.sure and not declared.mixed and declared.explained > ALIKE_SHARE
     )
     is_known = len(rows) >= 3 or particle == rig.particle
-    is_coherent = not population.shared[SHARED_DAMPING] and abs(contrasts(unknowns).imag).max() < 0.02
-    is_plain = are_alike and is_known and is_coherent and not spheres.last.members.outlined[seen].any()
+    is_coherent = not population.shared[SHARED_DAMPING] and np.median(contrasts(unknowns).imag) < CLEAR
+    is_plain = are_alike and is_known and is_coherent and (rows["is_sphere"] == 1).all()
     if fit and not (is_plain and _is_bead(rig, particle) and not _is_two_sided(rig)):
         return found
     aberration_rad, error_rad = float(population.shared[-1]), math.sqrt(population.covariance[-1, -1])

@@ -43,7 +43,7 @@ def are_alike(sampling: Sampling, fit: Fit, mixed: bool = False) -> bool:
         return LIKE_THE_MODEL[0] < typical < LIKE_THE_MODEL[1]
     spread = math.hypot(BEAD_SPREAD, SPECKLE_PER_CONTRAST * math.sqrt(fit.variance), fit.information**-0.5)
     odd = abs(np.log(amplitude / typical)) > ODD_SPREADS * spread
-    return bool(odd.sum() <= ODD_SHARE * len(odd) + (len(odd) > 5))
+    return bool(odd.sum() <= ODD_SHARE * len(odd) + (len(odd) > 1))
 
 
 def are_damped(sampling: Sampling, fit: Fit) -> bool:

@@ -105,13 +105,13 @@ def fit_outline(
 ) -> Outline:
     """Fit the object near `xyz_um`, so that |1 + others + sphere + its field|² is the intensity `target`."""
     window = Window(model, xyz_um, size_um)
-    target, rest = target[window.slices], 1 + others[window.slices] + sphere[window.slices]
+    target, rest = target[window.slices].clip(0, None), 1 + others[window.slices] + sphere[window.slices]
 
     def correction(field: np.ndarray) -> np.ndarray:
         """The spectrum of the change of field that would remove what is left."""
         total = rest + field
         intensity = total.real**2 + total.imag**2
-        return window.spectrum((target - intensity) * total / np.maximum(intensity, 1))
+        return window.spectrum((target - intensity) / np.maximum(intensity, np.maximum(target, 1)) * total)
 
     z_um, field, own = float(xyz_um[2]), np.zeros(target.shape, np.complex64), window.spectrum(sphere[window.slices])
     support = seed = window.disc(xyz_um, size_um / 2 + 2 * model.resolution_um)

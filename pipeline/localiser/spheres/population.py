@@ -181,7 +181,7 @@ class Population:
             if (now + step)[damping] > DAMPING_EVIDENCE * math.sqrt(abs(covariance[damping, damping])):
                 break
             precision[damping] = 1e12
-        step[damping] = max(step[damping], -now[damping])
+        step[damping] = -now[damping] if precision[damping] > 1 else step[damping]
         return step, covariance
 
 

@@ -41,6 +41,10 @@ class Residuals:
             self._backend.upload(bins.ravel()),
             np.bincount(bins.ravel(), minlength=BINS + 1)[:BINS],
         )
+        # Finer detail of a bright focus is aliased in the model, and not in the resampled frame.
+        compared = self.k <= model.band_k
+        compared[:SMOOTH_MODES, :SMOOTH_MODES] = False
+        self._compared = self._backend.upload(compared.astype(np.float32))
         apart = abs(np.arange(BINS) - np.arange(BINS)[:, None])
         pooled = np.stack([(apart <= width) @ self._counts for width in range(BINS)])
         width = (pooled >= min(VALUES_PER_ESTIMATE, self._counts.sum())).argmax(axis=0) + 0.5
@@ -56,7 +60,7 @@ class Residuals:
         model = 1 if field is None else (1 + field.real) ** 2 + field.imag**2
         level = hologram.mean() / (1 if field is None else model.mean())  # pyright: ignore[reportAttributeAccessIssue]
         cosines = self.cosines(hologram / level - model)
-        cosines[:SMOOTH_MODES, :SMOOTH_MODES] = 0
+        cosines *= self._compared
         sums = self._backend.download(self._backend.sum_by(self._bins, (cosines * cosines).ravel(), BINS + 1))[:BINS]
         noise = self._smoothing @ sums / (self._smoothing @ self._counts) + 1e-12
         noise += MODEL_ERROR * (
