@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import psutil
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from ..acquisition.files import FrameSource, Inputs, RigSource, open_inputs
-from ..optics import CPU, AngularSpectrum, Light, Sampling
+from ..optics import CPU, AngularSpectrum, Sampling
 from ..rig import POSITION, HoloflowError, Rig
 from .localiser import FlatField, filled_in, smooth_background
 from .progress import shown
@@ -23,6 +23,12 @@ Quantity = Literal["scattered", "amplitude", "phase"]
 MOST_PLANES = 10_000
 PICTURE_WIDTHS = 3  # of the longest particle, across the pictures of `in_focus`
 LEAST_PICTURE_PIXELS = 32
+
+
+class _Grid(NamedTuple):
+    corner_um: np.ndarray  # the x and y of its first sample
+    pitch_um: float
+    shape: tuple[int, ...]
 
 
 def quantity_of(field: np.ndarray, quantity: Quantity) -> np.ndarray:
@@ -41,16 +47,16 @@ class Refocused:
     """
 
     def __init__(
-        self, hologram: np.ndarray, rig: Rig, z_um: ArrayLike | None, frame: int, window: np.ndarray | None = None
+        self, hologram: np.ndarray, rig: Rig, z_um: ArrayLike | None, frame: int, grid: _Grid | None = None
     ) -> None:
-        """`window` is (2, 2): the first and the past-the-last column and row that are wanted, by default all."""
-        self.hologram, self.rig, self.frame, self._light = hologram, rig, frame, Light.of(rig)
+        """Every plane is given on `grid`, which by default is that of the pixels at the middle depth."""
+        self.hologram, self.rig, self.frame = hologram, rig, frame
+        self._sampling = Sampling.of(rig, hologram.shape)
         self.z_um = self._checked(z_um)
-        self._window = np.array([[0, 0], hologram.shape[::-1]]) if window is None else window
-        self._middle_um = float(self.z_um.min() + self.z_um.max()) / 2  # every plane is given on this one's grid
-        _, pitch_um, origin_um = self._geometry(self._middle_um)
-        self.x_um, self.y_um = (origin_um[at] + pitch_um * np.arange(*self._window[:, at]) for at in (0, 1))
-        self.pitch_um = pitch_um
+        self._grid = grid or self._pixels_at(float(self.z_um.min() + self.z_um.max()) / 2)
+        corner_um, self.pitch_um, (rows, columns) = self._grid
+        self.x_um = corner_um[0] + self.pitch_um * np.arange(columns)
+        self.y_um = corner_um[1] + self.pitch_um * np.arange(rows)
 
     @classmethod
     def read(
@@ -90,17 +96,21 @@ class Refocused:
 
     def planes(self, progress: bool | None = None) -> Iterator[np.ndarray]:
         """Yield the complex (rows, columns) field at each depth in turn, in constant memory."""
-        light, depths_um = self._light, self.z_um.ravel().tolist()
-        farthest_um = max(abs(self._geometry(z_um)[0]) for z_um in depths_um)
-        reach = int(light.slope(light.band_k) * farthest_um / light.pixel_um) + 2  # of light into the window
-        (left, top), (right, bottom) = (self._window + np.array([[-reach], [reach]])).clip(0)
+        light, depths_um = self._sampling.light, self.z_um.ravel().tolist()
+        farthest_um = max(abs(self._apparent_um(z_um)) for z_um in depths_um)
+        reach = light.slope(light.band_k) * farthest_um / light.pixel_um + 2  # of the light that a sample gathers
+        corners = [self.pixel_of(np.array([self.x_um[at], self.y_um[at], z])) for at in (0, -1) for z in depths_um]
+        left, top = (np.min(corners, axis=0) - reach).clip(0, np.array(self.hologram.shape[::-1]) - 1).astype(int)
+        right, bottom = (np.max(corners, axis=0) + reach).clip(1).astype(int)
         fringes = self.hologram[top:bottom, left:right] - 1
         spectrum = AngularSpectrum(fringes, light, (light.pixel_um, light.pixel_um), farthest_um)
         for z_um in shown(depths_um, "Refocusing", progress):
-            apparent_um, pitch_um, origin_um = self._geometry(z_um)
-            corner = ((np.array([self.x_um[0], self.y_um[0]]) - origin_um) / pitch_um - [left, top])[::-1]
-            shape = len(self.y_um), len(self.x_um)
-            yield 1 + _resampled(spectrum.backpropagate(apparent_um), corner, self.pitch_um / pitch_um, shape)
+            column, row = self.pixel_of(np.array([*self._grid.corner_um, z_um]))
+            step, plane = (
+                self.pitch_um / self._pixels_at(z_um).pitch_um,
+                spectrum.backpropagate(self._apparent_um(z_um)),
+            )
+            yield 1 + _resampled(plane, np.array([row - top, column - left]), step, self._grid.shape)
 
     def projection(self, progress: bool | None = None) -> np.ndarray:
         """Return the (rows, columns) largest scattered amplitude over the depths, in which particles are bright."""
@@ -112,16 +122,17 @@ class Refocused:
     def in_focus(self, found: "pd.DataFrame", width_um: float | None = None) -> list["Refocused"]:
         """Return a square picture around each of the table's particles in this frame, at its own depth."""
         rows = self.rows_of(found)
+        positions_um = rows[list(POSITION)].to_numpy(float)
+        pitch_um = min((self._pixels_at(z_um).pitch_um for z_um in positions_um[:, 2]), default=self.pitch_um)
         if width_um is None:
             sizes_um = rows.reindex(columns=["diameter_um", "length_um"]).to_numpy(float)
-            width_um = PICTURE_WIDTHS * float(np.nanmax(sizes_um, initial=0))
-            width_um = max(width_um, LEAST_PICTURE_PIXELS * self.pitch_um)
-        side = int(np.clip(round(width_um / self.pitch_um), 1, max(self.hologram.shape)))
-        pictures = []
-        for xyz_um in rows[list(POSITION)].to_numpy(float):
-            first = np.rint(self.pixel_of(xyz_um) - (side - 1) / 2).astype(int)
-            pictures.append(Refocused(self.hologram, self.rig, xyz_um[2], self.frame, np.array([first, first + side])))
-        return pictures
+            width_um = max(PICTURE_WIDTHS * float(np.nanmax(sizes_um, initial=0)), LEAST_PICTURE_PIXELS * pitch_um)
+        side = int(np.clip(round(width_um / pitch_um), 1, max(self.hologram.shape)))
+        corners_um = np.rint(positions_um[:, :2] / pitch_um - (side - 1) / 2) * pitch_um
+        return [
+            Refocused(self.hologram, self.rig, z_um, self.frame, _Grid(corner_um, pitch_um, (side, side)))
+            for corner_um, z_um in zip(corners_um, positions_um[:, 2], strict=True)
+        ]
 
     def rows_of(self, found: "pd.DataFrame") -> Any:
         """Return the table's rows for this frame, or all of them if it has no `frame` column."""
@@ -129,23 +140,33 @@ class Refocused:
 
     def pixel_of(self, xyz_um: np.ndarray) -> np.ndarray:
         """Return the column and the row on which the fringes of a particle at this position are centred."""
-        _, pitch_um, origin_um = self._geometry(xyz_um[2])
-        return (xyz_um[:2] - origin_um) / pitch_um
+        pixels = self._pixels_at(xyz_um[2])
+        return (xyz_um[:2] - pixels.corner_um) / pixels.pitch_um
 
-    def _geometry(self, z_um: float) -> tuple[float, float, np.ndarray]:
-        """Return the depth to backpropagate to, the size of a pixel there, and the x and y of pixel (0, 0) there."""
-        calibration, light = self.rig.calibration, self._light
-        tilt_rad = [calibration.value(name) if calibration else 0.0 for name in ("tilt_x_rad", "tilt_y_rad")]
-        apparent_um = z_um / (calibration.value("depth_scale", 1) if calibration else 1)
-        return apparent_um, light.pixel_um, np.multiply(tilt_rad, z_um)
+    def _apparent_um(self, z_um: float) -> float:
+        """Return the depth to backpropagate to, which a depth scale or a point source sets apart from the true one."""
+        return self._sampling.light.apparent_depth(z_um / self._calibrated("depth_scale", 1))
+
+    def _pixels_at(self, z_um: float) -> _Grid:
+        """Return where the pixels look at this depth. A point source shrinks their grid, and a tilt shifts it."""
+        light, axis_um = self._sampling.light, self._sampling.axis_um[:2]
+        zoom, tilt_rad = light.zoom(self._apparent_um(z_um)), [self._calibrated(f"tilt_{it}_rad", 0) for it in "xy"]
+        return _Grid(axis_um * (1 - 1 / zoom) + np.multiply(tilt_rad, z_um), light.pixel_um / zoom, self.hologram.shape)
+
+    def _calibrated(self, name: str, default: float) -> float:
+        return self.rig.calibration.value(name, default) if self.rig.calibration else default
 
     def _checked(self, z_um: ArrayLike | None) -> np.ndarray:
         if z_um is None:
-            sample, count = self.rig.sample, len(Sampling.of(self.rig, self.hologram.shape).planes_um)
+            sample, count = self.rig.sample, len(self._sampling.planes_um)
             z_um = np.linspace(sample.z_min_um, sample.z_max_um, min(count, MOST_PLANES))
         depths_um = np.asarray(z_um, float)
         if depths_um.ndim > 1 or not 0 < depths_um.size <= MOST_PLANES or not np.isfinite(depths_um).all():
             raise HoloflowError(f"Give one finite depth in µm, or a list of up to {MOST_PLANES}")
+        if (source_um := self.rig.optics.source_distance_um) and depths_um.max() >= source_um * self._calibrated(
+            "depth_scale", 1
+        ):
+            raise HoloflowError(f"The depths must stay short of the point source, which is at z = {source_um:g} µm")
         return depths_um
 
 
@@ -169,7 +190,7 @@ def _flat_fielded(inputs: Inputs, position: int, has_rig: bool, has_background: 
     return flat / flat.mean(), filled_in(rig)
 
 
-def _resampled(plane: np.ndarray, corner: np.ndarray, step: float, shape: tuple[int, int]) -> np.ndarray:
+def _resampled(plane: np.ndarray, corner: np.ndarray, step: float, shape: tuple[int, ...]) -> np.ndarray:
     """Return `shape` samples of the plane, from a row and a column on, `step` pixels apart. Outside it they are 0."""
     is_on_pixels = np.allclose([*corner, step], [*np.rint(corner), 1], rtol=0, atol=1e-6)
     (top, left), (rows, columns) = np.rint(corner).astype(int), shape

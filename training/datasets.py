@@ -42,6 +42,8 @@ class DataSet:
         """`simulation` replaces keys of the rig's [simulation]: rows, columns and seed."""
         if flow and not conditions.surround:
             raise HoloflowError("A flow carries beads into and out of the view, so they must surround it")
+        if rig.optics.source_distance_um:
+            raise HoloflowError("The simulator's beam is a plane wave: leave out optics.source_distance_um")
         given = {key: value for key, value in simulation.items() if value is not None}
         scene = (rig.simulation or Simulation()).model_copy(update=given | {"particles": conditions.beads})
         rig, rate_hz = filled_in(rig), (rig.camera.frame_rate_hz or FRAME_RATE_HZ) if flow else None

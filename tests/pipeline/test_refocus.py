@@ -116,3 +116,16 @@ assert all(getattr(holoflow, name) for name in holoflow.__all__)
 assert not {"torch", "pandas", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-P", "-c", code], check=True)
+
+
+def test_a_point_sources_magnification_is_undone(hologram, small_rig):
+    """By Fresnel scaling, an object M times nearer to the axis and to the focal plane makes the same hologram."""
+    rig, axis_um = small_rig.varied(source_distance_um=80.0), np.array([127, 95, 0]) * 0.345 / 2
+    true_um = axis_um + (BEADS_UM[:2] - axis_um) / (1 + BEADS_UM[:2, 2:] / 80)
+    light = holoflow.refocus(hologram, rig, z_um=range(10, 31))
+    pictures = light.in_focus(pd.DataFrame(true_um, columns=POSITION))
+    for bead_um, picture in zip(true_um, pictures, strict=True):
+        assert (abs(brightest_um(light, bead_um) - bead_um) < [0.25, 0.25, 2]).all()
+        assert brightest_um(picture, bead_um) == pytest.approx(bead_um, abs=0.2)
+    with pytest.raises(holoflow.HoloflowError, match="short of the point source"):
+        holoflow.refocus(hologram, rig, z_um=80)

@@ -15,6 +15,7 @@ from holoflow.cli.app import app
 from holoflow.pipeline import locate
 from holoflow.rig import POSITION, Calibration, HoloflowError, Measured, Rig
 from holoflow.rig.calibration import pack
+from holoflow.training import DataSet
 from holoflow.training.samples import Conditions, shoot
 from tests.support.live_run import command, wait_for
 from tests.support.long_jobs import matched
@@ -107,3 +108,8 @@ def test_an_impossible_data_set_is_refused_and_leaves_nothing(simulate, small_ri
     with pytest.raises(HoloflowError, match=cause):
         simulate(options)
     assert sorted(map(str, Path().iterdir())) == ["deep.toml", "rig.toml"]
+
+
+def test_a_point_source_is_refused_and_not_simulated_as_a_plane_wave(small_rig):
+    with pytest.raises(HoloflowError, match="plane wave"):
+        DataSet.of(small_rig.varied(source_distance_um=80.0), Conditions(6), frames=1)
