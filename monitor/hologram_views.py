@@ -66,7 +66,8 @@ class ViewMaker:
             amplitude = self._waves[2].refocused(flat, request.z_um)
             return HologramView(request, amplitude, (0, max(FOCUS_LEVEL * float(amplitude.mean()), 1e-6)))
         flat /= flat.mean() or 1  # the residual keeps the frame's grey scale, so that a good fit looks blank
-        return HologramView(request, self._waves[2].residual(flat, shown.found.particles), grey_levels(flat))
+        subtract = self._waves[2].residual_of_spheres if shown.model == "spheres" else self._waves[2].residual
+        return HologramView(request, subtract(flat, shown.found.particles), grey_levels(flat))
 
 
 def _plain(request: ViewRequest) -> HologramView:

@@ -14,7 +14,7 @@ from PIL import Image
 from ..recording import new_file
 from ..rig import Detections, Frame, Rig, Setup
 from .run_state import RunState
-from .view import CROWD, DEPTH_COLOURS, apparent_um, grey_bytes, grey_levels, stamp
+from .view import CROWD, DEPTH_COLOURS, grey_bytes, grey_levels, stamp
 
 
 class PrintFigure:
@@ -43,7 +43,7 @@ class PrintFigure:
         self._paste(state.shown.flat())
         xyz_um, size = trails_um[:, 0], 0.2 if len(trails_um) > CROWD else 1
         colours = self._depth.to_rgba(xyz_um[:, 2])
-        seen_um = apparent_um(found.particles, state.shown.rig)
+        seen_um = state.shown.apparent_um()
         self._rings.set(offsets=seen_um[:, :2], sizes=[110 * size], edgecolor=colours, linewidth=1.5 * size**0.5)
         self._trails.set(segments=trails_um[..., ::2], color=colours, linewidth=size**0.5)
         self._dots.set(offsets=xyz_um[:, ::2], sizes=[22 * size], facecolor=colours, linewidth=0.4 * size)

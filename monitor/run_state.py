@@ -6,7 +6,7 @@ from ..pipeline.measures import view_um
 from ..rig import PARTICLE, Detections, Frame, Record, Rig, Setup, has_picture
 from .health import Health
 from .history import History
-from .view import flat_gain
+from .view import apparent_um, flat_gain
 
 
 class RunState:
@@ -28,12 +28,12 @@ class RunState:
                     self.history = History()
                 self.setup, self._gain = record, flat_gain(record.background)
                 if self.shown and self.shown.frame.number >= record.frame:  # the setup has come late
-                    self.shown = Shown(self.shown.frame, self.shown.found, record.rig, self._gain)
+                    self.shown = Shown(self.shown.frame, self.shown.found, record.rig, self._gain, record.model)
             case Frame():
                 self._frame = record
             case Detections() if self.setup and self._frame and self._frame.number == record.frame:
                 self.history.add(record)
-                self.shown = Shown(self._frame, record, self.setup.rig, self._gain)
+                self.shown = Shown(self._frame, record, self.setup.rig, self._gain, self.setup.model)
 
     @property
     def needs_setup(self) -> bool:
@@ -45,8 +45,8 @@ class RunState:
 class Shown:
     """A frame, with the particles, the rig and the background that belong to it."""
 
-    def __init__(self, frame: Frame, found: Detections, rig: Rig, gain: np.ndarray) -> None:
-        self.frame, self.found, self.rig, self._gain = frame, found, rig, gain
+    def __init__(self, frame: Frame, found: Detections, rig: Rig, gain: np.ndarray, model: str = "beads") -> None:
+        self.frame, self.found, self.rig, self._gain, self.model = frame, found, rig, gain, model
         self.bounds_um = view_um(rig, frame.pixels.shape[-2:])
         self.time_unit = "frame" if found.time_s is None else "s"
 
@@ -54,6 +54,10 @@ class Shown:
     def raw(cls, frame: Frame, rig: Rig) -> "Shown":
         """Return a frame that has not been localised."""
         return cls(frame, Detections(frame.number, frame.time_s, np.empty(0, PARTICLE), np.nan), rig, np.ones(()))
+
+    def apparent_um(self) -> np.ndarray:
+        """Return the (n, 3) positions at which the particles show in this hologram."""
+        return apparent_um(self.found.particles, self.rig, self.frame.pixels.shape[-2:])
 
     def flat(self) -> np.ndarray:
         """Return the frame over its background. Real fringes are often far fainter than the beam's blemishes."""

@@ -22,12 +22,16 @@ def stamp(found: Detections) -> str:
     return "" if found.time_s is None else f", {found.time_s:.2f} s"
 
 
-def apparent_um(particles: np.ndarray, rig: Rig) -> np.ndarray:
-    """Return the (n, 3) positions at which particles show in the hologram, undoing the localiser's corrections."""
+def apparent_um(particles: np.ndarray, rig: Rig, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the (n, 3) positions at which particles show in a hologram, undoing the localiser's corrections."""
     xyz_um = vectors(particles, POSITION)
     if calibration := rig.calibration:
         xyz_um[:, :2] -= xyz_um[:, 2:] * [calibration.value("tilt_x_rad"), calibration.value("tilt_y_rad")]
         xyz_um[:, 2] /= calibration.value("depth_scale", 1)
+    if rig.optics.source_distance_um:
+        from ..optics import Sampling  # slow to import
+
+        return Sampling.of(rig, shape).apparent(xyz_um)
     return xyz_um
 
 

@@ -8,10 +8,12 @@ from ..optics import (
     CPU,
     AngularSpectrum,
     ForwardModel,
+    RadialModel,
     ResidualSpectrum,
     Sampling,
     Scatterers,
     resample,
+    sphere_spectra,
     sphere_spectrum,
 )
 from ..rig import Rig
@@ -27,19 +29,38 @@ class Waves:
     def refocused(self, flat: np.ndarray, z_um: float) -> np.ndarray:
         """Return the amplitude of the scattered field at a depth, where a particle in focus is a bright spot."""
         sampling, (rows, columns) = self._sampling, self._sampling.fine
-        z_um /= self._calibrated("depth_scale", 1)
+        z_um = sampling.light.apparent_depth(z_um / self._calibrated("depth_scale", 1))
         pitch_um = (sampling.view_um[0] / rows, sampling.view_um[1] / columns)
         spectrum = AngularSpectrum(self._hologram(flat) - 1, sampling.light, pitch_um, z_um)
         return abs(spectrum.backpropagate(z_um))
 
     def residual(self, flat: np.ndarray, particles: np.ndarray) -> np.ndarray:
-        """Return the frame less the fringes of the reported particles, about a level of 1."""
+        """Return the frame less the fringes of identical beads at the reported positions, about a level of 1."""
         if not (len(particles) and self._rig.particle):
             return self._hologram(flat)
-        xyz_um = apparent_um(particles, self._rig)
+        xyz_um = apparent_um(particles, self._rig, flat.shape)
         beads, model = Scatterers.at(xyz_um, np.nan_to_num(particles["strength"])), self._model
         field = model.field(model.spectrum(model.patches(beads), beads.amplitude))
         return 1 + ResidualSpectrum(model).unexplained(self._hologram(flat), field)
+
+    def residual_of_spheres(self, flat: np.ndarray, particles: np.ndarray) -> np.ndarray:
+        """Return the same for spheres that each have their own size. An unknown index is taken to be the rig's."""
+        model, light, particle = self._radial_model, self._sampling.light, self._rig.particle
+        index = np.nan_to_num(particles["refractive_index"], nan=particle.index if particle else np.nan)
+        is_drawn = (particles["is_sphere"] != 0) & np.isfinite(particles["diameter_um"] + index)
+        hologram, xyz_um = model.hologram(flat), apparent_um(particles[is_drawn], self._rig, flat.shape)
+        if is_drawn.any():
+            zoom, medium = light.zoom(xyz_um[:, 2]), self._rig.sample.medium_index
+            diameter_um = zoom * particles["diameter_um"][is_drawn]  # a point source enlarges it, and keeps its phase
+            forms = sphere_spectra(light, model.k, diameter_um, medium + (index[is_drawn] - medium) / zoom)
+            spectra = forms * light.transfer(model.k) * model.propagators(xyz_um[:, 2])
+            intensity = abs(1 + model.draw(xyz_um, model.cone_um(xyz_um[:, 2]) + diameter_um, spectra)) ** 2
+            return 1 + hologram / (hologram.mean() or 1) * intensity.mean() - intensity
+        return hologram
+
+    @cached_property
+    def _radial_model(self) -> RadialModel:
+        return RadialModel(self._sampling, CPU)
 
     @cached_property
     def _model(self) -> ForwardModel:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QSlider, QVBoxLayout, QWidget
 from ..health import duration
 from ..hologram_views import VIEWS, HologramView, ViewMaker, ViewRequest, along_line
 from ..run_state import Shown
-from ..view import DEPTH_COLOURS, apparent_um, grey_bytes, round_length
+from ..view import DEPTH_COLOURS, grey_bytes, round_length
 from .levels import LevelCharts
 from .marks import Legend, Marks, shades_of
 from .theme import ACCENT, DOUBT, INK, PAGE, SATURATED, canvas, choice, label, pg, plot, row, set_level
@@ -139,7 +139,7 @@ class HologramPane(QWidget):
         is_reshaped, self._bounds_um = (shown.bounds_um[:2] != self._bounds_um[:2]).any(), shown.bounds_um
         self._paint()
         particles, depths_um = shown.found.particles, shown.bounds_um[2]
-        places_um = apparent_um(particles, shown.rig)[:, None, :2]
+        places_um = shown.apparent_um()[:, None, :2]
         self.rings.place(places_um, shades_of(particles["z_um"], *depths_um), DEPTH_COLOURS)
         self._legend.tell("z (µm)", DEPTH_COLOURS, tuple(depths_um))
         if is_reshaped:  # only then, so that the user's zoom is kept

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from ...rig import Setup
 from ..hologram_views import HologramView, ViewMaker, ViewRequest
 from ..run_state import Shown
-from ..view import apparent_um, grey_bytes, round_length
+from ..view import grey_bytes, round_length
 from .theme import ACCENT, INK, canvas, label, pg, plot
 
 SIZE_BINS = 24
@@ -22,7 +22,9 @@ BACKGROUNDS = {"given": "given or taken", "calibration": "calibrated", "temporal
 def describe_fit(setup: Setup, shown: Shown) -> str:
     """Return lines on the model particle, the depths, the background and the network's gate."""
     rig, found, lines = setup.rig, shown.found, []
-    if rig.particle:
+    if setup.model == "spheres":
+        lines.append("Each particle has its own size")
+    elif rig.particle:
         lines.append(f"Particle {rig.particle.diameter_um:.3g} µm, index {rig.particle.index:.3g}")
     if rig.optics.spherical_aberration_rad:
         lines.append(f"Aberration {rig.optics.spherical_aberration_rad:.2g} rad")
@@ -98,10 +100,11 @@ class SamplePane(QWidget):
         shown = view.request.shown
         row, optics = shown.found.particles[shown.found.particles["particle"] == self._picked][0], shown.rig.optics
         resolution_um = max(optics.wavelength_um / optics.numerical_aperture, 2 * shown.rig.pixel_um)
-        size_um = np.nanmax([row["diameter_um"], row["length_um"], 0])
+        zoom = 1 / (1 - row["z_um"] / (optics.source_distance_um or math.inf))
+        size_um = zoom * np.nanmax([row["diameter_um"], row["length_um"], 0])
         reach_um = max(CLOSE_UP_SIZES * size_um, CLOSE_UP_RESOLUTIONS * resolution_um)
         corner_um, pitch_um = shown.bounds_um[:2, 0], np.ptp(shown.bounds_um[:2], axis=1) / view.values.shape[::-1]
-        centre_um = apparent_um(np.array([row]), shown.rig)[0, :2]
+        centre_um = shown.apparent_um()[shown.found.particles["particle"] == self._picked][0, :2]
         low, high = (
             ((centre_um + side * reach_um - corner_um) / pitch_um).round().astype(int).clip(0) for side in (-1, 1)
         )
@@ -109,7 +112,7 @@ class SamplePane(QWidget):
             place = QRectF(*(corner_um + low * pitch_um - centre_um), *(values.shape[::-1] * pitch_um))
             self.close_up.setImage(grey_bytes(values, 0, float(values.max()) or 1), levels=(0, 255), rect=place)
             self.focus_chart.setRange(xRange=(-reach_um, reach_um), yRange=(-reach_um, reach_um), padding=0)
-            self._title(f"Track {self._picked}, {2 * reach_um:.3g} µm wide")
+            self._title(f"Track {self._picked}, {2 * reach_um / zoom:.3g} µm wide")
 
     def _title(self, text: str) -> None:
         self.focus_chart.setTitle(text, color=INK, size="9pt")

@@ -19,7 +19,19 @@ from holoflow.acquisition.server import CameraChoice, open_camera
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.recording import Recording, write_recording
 from holoflow.rig import HoloflowError, Rig, has_picture
-from holoflow.rig.commands import Adjust, Note, Play, Seek, StartRecording, Step, Stop, StopRecording, TakeBackground
+from holoflow.rig.commands import (
+    Adjust,
+    Note,
+    Play,
+    Report,
+    Seek,
+    StartRecording,
+    Step,
+    Stop,
+    StopRecording,
+    TakeBackground,
+    Trigger,
+)
 from tests.support.live_run import FAKE_PYSPIN, IS_WINDOWS, KILLED, RIG, audit, posix_only
 
 
@@ -82,6 +94,24 @@ def test_each_control_has_its_effect_in_the_log(start, holoflow):
         for kept in run.detections:
             (same,) = filled.detections.span(kept.frame, kept.frame)
             np.testing.assert_array_equal(same.particles["z_um"], kept.particles["z_um"])
+
+
+def test_a_run_that_starts_in_the_dark_stores_and_publishes_the_lit_background(start, small_rig):
+    Path("dark.toml").write_text(small_rig.varied(trigger="Software").to_toml())
+    live = start("live --rig dark.toml --camera simulated -o run.h5")
+    for exposure_s, frames in ((2e-6, 2), (1e-3, 8)):
+        live.connection.ask(Adjust(exposure_s=exposure_s))
+        for _ in range(frames):
+            before = live.connection.status().localised
+            live.connection.ask(Trigger())
+            live.until(lambda status, before=before: status.localised > before)
+    status, setup = live.connection.ask(Report())
+    live.interrupt()
+    with Recording("run.h5") as run:
+        assert status.setup_frame == setup.frame == run.setups[-1].frame
+        assert run.frames[0].pixels.mean() < 0.01 * setup.background.mean()
+        assert run.setups[-1].background.mean() == pytest.approx(run.frames[-1].pixels.mean(), rel=0.1)
+        assert len(run.detections[-1].particles)
 
 
 @posix_only

@@ -16,9 +16,10 @@ from holoflow.monitor.history import KEPT_FRAMES, History
 from holoflow.monitor.movie import render
 from holoflow.monitor.panel import panel
 from holoflow.monitor.picture import save_picture
+from holoflow.monitor.view import apparent_um
 from holoflow.monitor.waves import Waves
 from holoflow.recording import write_recording
-from holoflow.rig import PARTICLE, POSITION, HoloflowError, StampedFrame, Status, Stored
+from holoflow.rig import PARTICLE, POSITION, HoloflowError, StampedFrame, Status, Stored, particles_from
 from holoflow.simulation import Simulator, Spheres
 from tests.support.live_run import command
 
@@ -91,6 +92,25 @@ def test_the_residual_removes_a_bead_and_refocusing_finds_it(small_rig):
     assert sharp.max() > 2 * max(near.max(), far.max())
     peak = (np.array(np.unravel_index(sharp.argmax(), sharp.shape)) + 0.5) * flat.shape / sharp.shape - 0.5
     np.testing.assert_allclose(peak * small_rig.pixel_um, [12, 25], atol=0.4)
+
+
+def test_the_residual_removes_spheres_of_different_sizes(small_rig):
+    xyz_um, spheres = np.array([[12.0, 12.0, 30.0], [30.0, 20.0, 40.0]]), particles_from(np.zeros(2), [])
+    spheres[list(POSITION)], spheres["diameter_um"], spheres["refractive_index"] = (
+        [*map(tuple, xyz_um)],
+        [1.5, 3],
+        [np.nan, 1.45],
+    )
+    simulator = Simulator(small_rig, (96, 128))
+    flat = simulator.intensity(Spheres(xyz_um, np.array([1.5, 3]), np.array([1.59, 1.45]))).astype(np.float32)
+    assert Waves(small_rig, flat.shape).residual_of_spheres(flat, spheres).std() < 0.2 * flat.std()
+
+
+def test_a_point_source_spreads_the_rings_about_the_axis(small_rig):
+    bead, axis_um = np.zeros(1, PARTICLE), np.array([127, 95]) / 2 * small_rig.pixel_um
+    bead[list(POSITION)] = (*(axis_um + np.array([3, -2])), 50)
+    seen_um = apparent_um(bead, small_rig.varied(source_distance_um=100), (96, 128))
+    np.testing.assert_allclose(seen_um, [[*(axis_um + np.array([6, -4])), 100]], rtol=1e-5)
 
 
 def coloured(picture):
