@@ -73,12 +73,12 @@ class StreamLocaliser:
         found.particles["particle"] += self._first_track
         self._next_track = next_track(found, self._next_track)
         estimate, notes = localiser.estimator.current, localiser.notes
-        if self._told == (state := (estimate.rig, estimate.model, localiser.background_renewals, notes)):
+        if self._told == (state := (localiser.rig, estimate.model, localiser.background_renewals, notes)):
             return [shot, found]
         self._told = state
         setup = Setup(
             shot.number,
-            estimate.rig,
+            localiser.rig,
             localiser.background.copy(),
             localiser.background_kind,
             self._fit,

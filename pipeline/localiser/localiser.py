@@ -20,13 +20,12 @@ from .preprocess.background import Background
 from .preprocess.calibrated import filled_in, straighten
 from .preprocess.lighting import is_dim, is_saturated, level, saturated_share, typical_frame
 from .quality import notes
-from .quality.depth_range import DepthRangeCheck
+from .quality.depth_range import DepthWatch, range_note
 from .stopwatch import Stopwatch
 from .tracking import TrackedParticles
 
 CLEAN_SHARE = 0.8  # where the fit explains this much, a smooth background is good enough to start from
 MOSTLY_FOUND = 0.5  # where less is, the fit's doubtful particles may be dirt, which is to be learnt
-RANGE_CHECK_FRAMES = 256  # the search beyond the depths takes as long as a few frames
 
 # The products are small, and BLAS threads that spin between them would take the cores from the transforms.
 one_blas_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
@@ -59,8 +58,7 @@ class Localiser:
         self.estimator = Estimator(rig, first.pixels.shape, self._backend, detector, fit, self.stopwatch)
         self._tracks, self._persistence = TrackedParticles(), PersistenceFilter(self._backend)
         self._last_model: SampleModel | None = None
-        self._range_check: tuple[Sampling, DepthRangeCheck] | None = None
-        self._frames, self._beyond_range = 0, ("", 0.0)
+        self._depths = DepthWatch(self._backend)
         if known:
             self._background.use(known.setup.background, known.setup.background_kind)
             self.estimator.resume(known)
@@ -76,7 +74,7 @@ class Localiser:
     @property
     def rig(self) -> Rig:
         """The rig, with the estimates filled in."""
-        return self.estimator.current.rig
+        return self.estimator.rig
 
     @property
     def background(self) -> np.ndarray:
@@ -111,6 +109,12 @@ class Localiser:
         if flat is None or not (model := self.estimator.model):
             return self._nothing(frame, time, notes.BLANK if flat is None else notes.NOTHING_FOUND)
         model, result = self._explain(model, flat, time)
+        while (
+            self._fit and not (result.crowded or background.is_saturated) and self._depths.look(model.sampling, result)
+        ):
+            if not (wider := self.estimator.search_also(self._depths.beyond_um, flat)):
+                break
+            model, result = self._explain(wider, flat, time)
         with self.stopwatch("track"):
             rows = self._tracks.update(time, result.particles, model.sampling)
         with self.stopwatch("report"):
@@ -140,7 +144,10 @@ class Localiser:
         rows["confidence"] = self._persistence.confirm(rows["particle"], confidence, result.spectrum, result.crowded)
         present = float(result.stands_for[in_view].sum())
         reported = notes.worth_reporting(sampling, present, rows["confidence"])
-        self._check_range(sampling, result, apparent_um, reported)
+        fitted = reported.copy()
+        reported &= self.estimator.is_within_depths(rows["z_um"], rows["z_error_um"])
+        beyond_um = np.append(self._depths.beyond_um, rows["z_um"][fitted & ~reported])
+        depth_note = range_note(self.rig.sample, np.append(beyond_um, rows["z_um"][fitted])) if len(beyond_um) else ""
         if self.rig.calibration:
             straighten(rows, self.rig.calibration)
         found = Detections(
@@ -150,27 +157,16 @@ class Localiser:
             explained=result.explained,
             ballistic=notes.ballistic_share(result.variance),
             saturated=saturated_share(frame.pixels),
-            completeness=notes.completeness(sampling, present + self._beyond_range[1], reported),
+            completeness=notes.completeness(sampling, present + self._depths.count, reported),
             **result.gate,
         )
         if self._fit and background.can_learn:
-            background.learn(result.unexplained(None if found.completeness > MOSTLY_FOUND else reported))
-        verdict = self._beyond_range[0] or notes.verdict(found, result.snr, result.crowded)
+            background.learn(result.unexplained(None if fitted.sum() > MOSTLY_FOUND * present else fitted))
+        verdict = depth_note or notes.verdict(found, result.snr, result.crowded)
         told = [notes.root_cause(verdict, frame.pixels, background.is_speckled)]
         if frame.time_s is not None:
             told.append(notes.blur_note(sampling, vectors(found.particles, VELOCITY), self.rig.camera.exposure_s))
         return replace(found, note=" ".join(filter(None, told)))
-
-    def _check_range(self, sampling: Sampling, result: FrameFit, apparent_um: np.ndarray, reported: np.ndarray) -> None:
-        """Look beyond the depths in the first lit frame and now and then, and more often while objects are there."""
-        if not self._fit or result.crowded or self._background.is_saturated:
-            return
-        if self._frames % (RANGE_CHECK_FRAMES // 16 if self._beyond_range[0] else RANGE_CHECK_FRAMES) == 0:
-            if not self._range_check or self._range_check[0] != sampling:
-                self._range_check = sampling, DepthRangeCheck(sampling, self._backend)
-            unexplained = result.unexplained(reported | ~sampling.in_view(apparent_um))
-            self._beyond_range = self._range_check[1].note(unexplained, result.variance, apparent_um[reported])
-        self._frames += 1
 
     def _nothing(self, frame: Frame, time: float, cause: str) -> Detections:
         rows = self._tracks.update(time, np.empty(0, PARTICLE), Sampling.of(self.rig, frame.pixels.shape))

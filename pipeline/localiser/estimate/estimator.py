@@ -3,19 +3,23 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from ....optics import Array, Backend, Sampling
 from ....rig import Rig
 from ...warm_start import WarmStart
 from ..bead_model import BeadModel
 from ..detect.detectors import Detector
-from ..fit.operators import Operators
+from ..fit.operators import Operators, is_searchable
 from ..model import FrameFit, SampleModel
 from ..spheres.model import SphereModel
 from ..stopwatch import Stopwatch
 from .rig import RigEstimate, describe_changes
-from .sample import MANY, estimate_sample
+from .sample import MANY, estimate_sample, with_depths
 
 UNSUITED_FRAMES = 3  # in a row, before the estimate is made again
+DEPTH_MARGIN = 0.3  # around the depths at which objects were seen, since those were only some
+MOST_WIDENING, FEW_PLANES = 4, 150
 FIRST_WAIT, LONGEST_WAIT = 4, 1024  # frames between estimates; the wait doubles while they do not help
 DEFOCUS_PER_ABERRATION = 0.8  # the phase of defocus at the band's rim that best mimics one radian of ρ⁴ there
 
@@ -30,12 +34,49 @@ class Estimator:
         self.detector, self.current = detector, RigEstimate(rig)
         self.model: SampleModel | None = None
         self._spheres: SphereModel | None = None
+        self._searched, self._reported = rig, None  # they differ from the rig's once objects are seen beyond its depths
         self._due, self._wait, self._unsuited = 0, FIRST_WAIT, 0  # in frames
+
+    @property
+    def rig(self) -> Rig:
+        """The rig of the estimate, with the depths that are reported. More may be searched."""
+        return self.current.rig.model_copy(update={"sample": self._reported}) if self._reported else self.current.rig
+
+    def is_within_depths(self, z_um: np.ndarray, error_um: np.ndarray) -> np.ndarray:
+        """Return which of these true depths are among those that are reported."""
+        if not (sample := self._reported):
+            return np.ones(len(z_um), bool)
+        return (z_um > sample.z_min_um - 3 * error_um) & (z_um < sample.z_max_um + 3 * error_um)
+
+    def search_also(self, z_um: np.ndarray, flat: Array) -> SampleModel | None:
+        """Fit objects at these depths too, so that none is mistaken for one within the rig's. Returns the new model.
+
+        It is None if that would take too long.
+        """
+        now = self.current.rig.sample
+        low_um, high_um = (
+            min(now.z_min_um, *(z_um - DEPTH_MARGIN * abs(z_um))),
+            max(now.z_max_um, *(z_um + DEPTH_MARGIN * abs(z_um))),
+        )
+        if high_um >= (self._declared.optics.source_distance_um or math.inf):
+            return None
+        wider = with_depths(self._declared, float(low_um), float(high_um))
+        planes = [len(Sampling.of(each, self._shape).planes_um) for each in (self.rig, wider)]
+        if planes[1] > max(MOST_WIDENING * planes[0], FEW_PLANES) or not is_searchable(wider, self._shape):
+            return None
+        self._reported, self._searched = self.rig.sample, wider
+        self.forget()
+        self.estimate(flat)
+        return self.model
 
     @property
     def notes(self) -> list[str]:
         """What the user should know of the estimates and of the network's runtime."""
-        return [note for note in (self.detector.note, *describe_changes(self._declared, self.current)) if note]
+        return [
+            note
+            for note in (self.detector.note, *describe_changes(self._declared, replace(self.current, rig=self.rig)))
+            if note
+        ]
 
     def resume(self, known: WarmStart) -> None:
         """Start from another localiser's estimates."""
@@ -52,14 +93,14 @@ class Estimator:
     def estimate(self, flat: Array) -> None:
         """Estimate from a flat-fielded frame, and keep what is in use if the frame shows nothing for sure."""
         with self._stopwatch("estimate"):
-            estimate = estimate_sample(self._declared, flat, self._backend, self.detector, self._fit)
+            estimate = estimate_sample(self._searched, flat, self._backend, self.detector, self._fit)
             if estimate.sure or not self.model:
                 self._adopt(estimate)
         self._due, self._wait, self._unsuited = self._wait, min(2 * self._wait, LONGEST_WAIT), 0
 
     def forget(self) -> None:
         """Drop the estimate, since the background that it was made against has gone. The next frame gives another."""
-        self.current, self.model, self._due, self._wait = RigEstimate(self._declared), None, 0, FIRST_WAIT
+        self.current, self.model, self._due, self._wait = RigEstimate(self._searched), None, 0, FIRST_WAIT
 
     def renew_if_due(self, flat: Array) -> None:
         """Estimate again if the last frames call for it, and the last try is long enough ago."""

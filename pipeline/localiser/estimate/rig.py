@@ -22,6 +22,7 @@ WINDOW_SPOTS = 260  # a window this many resolutions across holds particles enou
 WINDOW_FRESNEL = 12  # but far behind a particle, as without a lens, it must be wider to hold enough rings
 PASSES = 6
 SETTLED = 0.05  # a pass that changes the model particle's spectrum by less is the last
+TOLD_SCALE = 0.4  # in powers of e; a real objective loses less
 MOST_WINDOWS = 4
 LEAST_ABERRATION_RAD, MIXTURE_ABERRATION_RAD = 0.6, 4
 PLAIN_SHARE = 0.5  # of the fringes; beads that explain less may not be all that is there
@@ -44,6 +45,8 @@ class RigEstimate:
     crowded: bool = False
     mixed: bool = False  # whether the beads differ
     aberration_error_rad: float = 0.0
+    scale: float = 1.0  # the fringes' contrast, over what the particle would give
+    has_small_bubbles: bool = False
     depths_um: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the particles
     # The work that was done on that frame, which need not be done again.
     operators: Operators | None = None
@@ -86,9 +89,8 @@ class RigTrial:
         count, mixed = round(mean.count / share) if mean else 0, not are_alike(sampling, fit)
         depths_um = fit.particles.xyz_um[sampling.in_view(fit.particles.xyz_um), 2]
         whole = fit if detector else replace(fit, hologram=fit.hologram[:0])
-        estimate = RigEstimate(
-            rig, explained, bool(mean), "beads", count, fit.variance, crowded, mixed, 0, depths_um, operators, whole
-        )
+        estimate = RigEstimate(rig, explained, bool(mean), "beads", count, fit.variance, crowded, mixed)
+        estimate = replace(estimate, depths_um=depths_um, operators=operators, fit=whole)
         return cls(estimate, explained - 0.05 * math.log2(1 + len(fit.particles)), mean)
 
 
@@ -103,7 +105,7 @@ def check_declared(rig: Rig, flat: Array, backend: Backend, detector: Detector) 
         and sphere.misfit < TOLERATED_MISFIT
         and sphere.spherical_rad == (rig.optics.spherical_aberration_rad or 0)
     )
-    return replace(trial.estimate, sure=holds, aberration_error_rad=error_rad)
+    return replace(trial.estimate, sure=holds, scale=sphere.scale, aberration_error_rad=error_rad)
 
 
 def estimate_beads(rig: Rig, flat: Array, backend: Backend, least: int) -> RigEstimate | None:
@@ -131,6 +133,16 @@ def describe_changes(declared: Rig, estimate: RigEstimate) -> list[str]:
         if estimate.model == "spheres":
             found = f"one by one; a typical object is {rig.particle.diameter_um:.3g} µm across"
         notes.append(f"{lead} {found}. {causes}" if declared.particle else f"{lead} {found}.")
+    elif declared.particle and abs(math.log(estimate.scale)) > TOLD_SCALE:
+        notes.append(
+            f"The fringes have {estimate.scale:.2g} times the contrast that the rig file's [particle] gives. {causes}"
+        )
+    is_thin = estimate.model == "beads" and rig.particle and rig.particle.index < rig.sample.medium_index
+    if not declared.particle and rig.sample == declared.sample and (is_thin or estimate.has_small_bubbles):
+        notes.append(
+            "Some particles look like small bubbles. Beads across the focal plane make the same fringes, and their "
+            "depths would then have the wrong sign: declare the [particle] to settle which they are."
+        )
     if (aberration := rig.optics.spherical_aberration_rad) != declared.optics.spherical_aberration_rad:
         notes.append(f"The frames show {aberration:.1f} rad of spherical aberration, and depths allow for it. {causes}")
     return notes

@@ -6,23 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from ....optics import Array, Backend, Light
-from ....rig import Optics, Particle, Rig, Sample
+from ....rig import Particle, Rig, Sample
 from ..detect.detectors import Detector
 from ..model import FrameFit
 from ..spheres.model import SphereModel
 from ..spheres.outlines import depth_of_focus_um
-from ..spheres.population import SHARED_DAMPING
 from ..spheres.unknowns import contrasts, diameters_um
 from .first_estimate import FEW_PARTICLES
 from .rig import MANY_POINTS, RigEstimate, check_declared, estimate_beads
 
 LARGEST_BEAD, LONGEST_DELAY_RAD = 3.0, 6.5  # in resolutions, and in phase; a larger sphere is a lens
+WEAK_DELAY_RAD = 3.3  # past this a bead's amplitude stops growing with its size, and cannot show that beads are alike
 MANY = 200  # objects in a frame; the sphere model would take seconds for more
 MIRRORED_SHARE = 0.2  # of the clearest spheres, that must fit better beyond the focal plane for it to be searched
 SIZE_AGREEMENT, CONTRAST_AGREEMENT = 0.04, 0.15  # within which a few spheres count as beads of one kind
 ALIKE_SHARE = 0.85
 CLEAR = 0.02  # the absorption index below which a bead's phase alone can stand for it
-ABERRATION_EVIDENCE = 3  # standard errors
+ABERRATION_EVIDENCE, LEAST_ABERRATION_RAD = 3, 0.3  # in standard errors; less is carried in the depths' errors
 
 
 def estimate_sample(rig: Rig, flat: Array, backend: Backend, detector: Detector, fit: bool = True) -> RigEstimate:
@@ -42,7 +42,7 @@ def estimate_sample(rig: Rig, flat: Array, backend: Backend, detector: Detector,
     survey = spheres.fitter.survey(hologram)
     if _may_be_mirrored(rig) and spheres.solver.mirrored(survey).sum() > MIRRORED_SHARE * len(survey.members):
         deepest_um = max(abs(rig.sample.z_min_um), abs(rig.sample.z_max_um))
-        both_sides = estimate_sample(_with_depths(rig, -deepest_um, deepest_um), flat, backend, detector, fit)
+        both_sides = estimate_sample(with_depths(rig, -deepest_um, deepest_um), flat, backend, detector, fit)
         return _one_side_if_enough(rig, both_sides)
     unknowns = survey.members.unknowns
     are_small = not len(unknowns) or _is_bead(rig, _median_sphere(rig, unknowns))
@@ -64,19 +64,24 @@ def _suffices(estimate: RigEstimate) -> bool:
     """Whether the bead model is as good as the sphere model here, or the only one that can cope."""
     if estimate.crowded or estimate.count > MANY:
         return True
-    return not _is_two_sided(estimate.rig) and _is_bead(estimate.rig, estimate.rig.particle) and estimate.is_plain
+    return (
+        not _is_two_sided(estimate.rig)
+        and _is_bead(estimate.rig, estimate.rig.particle, WEAK_DELAY_RAD)
+        and estimate.is_plain
+    )
 
 
 def _is_two_sided(rig: Rig) -> bool:
     return rig.sample.z_min_um < 0 < rig.sample.z_max_um
 
 
-def _is_bead(rig: Rig, particle: Particle | None) -> bool:
+def _is_bead(rig: Rig, particle: Particle | None, longest_rad: float = LONGEST_DELAY_RAD) -> bool:
+    """Whether a sphere is small and weak enough for the bead model."""
     light = Light.of(rig)
     if not particle or light.curvature:  # a point source gives each depth its own apparent size
         return False
     delay_rad = light.wavenumber * particle.diameter_um * abs(particle.index / light.medium_index - 1)
-    return particle.diameter_um < LARGEST_BEAD * math.pi / light.band_k and delay_rad < LONGEST_DELAY_RAD
+    return particle.diameter_um < LARGEST_BEAD * math.pi / light.band_k and delay_rad < longest_rad
 
 
 def _median_sphere(rig: Rig, unknowns: np.ndarray) -> Particle:
@@ -102,10 +107,11 @@ def _one_side_if_enough(declared: Rig, estimate: RigEstimate) -> RigEstimate:
     if MIRRORED_SHARE / 2 < share < 1 - MIRRORED_SHARE / 2:
         return estimate
     depths_um = (z_min_um, z_max_um) if share > 0.5 else (-z_max_um, -z_min_um)
-    return replace(estimate, rig=_with_depths(estimate.rig, *depths_um), fit=None, spheres=None)
+    return replace(estimate, rig=with_depths(estimate.rig, *depths_um), fit=None, spheres=None)
 
 
-def _with_depths(rig: Rig, z_min_um: float, z_max_um: float) -> Rig:
+def with_depths(rig: Rig, z_min_um: float, z_max_um: float) -> Rig:
+    """Return the rig with another range of depths."""
     sample: Sample = rig.sample.model_copy(update={"z_min_um": z_min_um, "z_max_um": z_max_um})
     return rig.model_copy(update={"sample": sample})
 
@@ -119,42 +125,38 @@ def _from_spheres(
     seen = spheres.sampling.in_view(spheres.last.members.unknowns) & (rows["confidence"] > 0.9)
     if not seen.any():
         return replace(declared, sure=False) if declared else RigEstimate(rig, model="spheres", spheres=spheres)
-    unknowns, rows = spheres.last.members.unknowns[seen], rows[seen]
-    particle = _median_sphere(rig, unknowns)
-    if not (rows["is_sphere"] == 1).any():
+    members, rows = spheres.last.members[seen], rows[seen]
+    particle = _median_sphere(rig, members.unknowns)
+    if not members.are_spheres.any():
         particle = particle.model_copy(update={"diameter_um": float(f"{np.median(rows['diameter_um']):.4g}")})
     if rig.particle and _agrees(rig, rig.particle, particle, rows, slack=3):
         particle = rig.particle
-    found = RigEstimate(rig.model_copy(update={"particle": particle}), result.explained, True, "spheres", len(rows))
-    has_side = abs(unknowns[:, 2]) > depth_of_focus_um(spheres.solver.model, diameters_um(unknowns)) / 2
-    found = replace(found, spheres=spheres, depths_um=unknowns[has_side, 2], variance=result.variance)
-    agreeing = [_agrees(rig, particle, _median_sphere(rig, unknowns[[at]]), rows[[at]], 1) for at in range(len(rows))]
-    light = np.average(agreeing, weights=spheres.last.members.gain[seen])
-    are_alike = min(np.mean(agreeing), light) >= ALIKE_SHARE or bool(
-        declared and declared.sure and not declared.mixed and declared.explained > ALIKE_SHARE
-    )
-    is_known = len(rows) >= 3 or particle == rig.particle
-    is_coherent = not population.shared[SHARED_DAMPING] and np.median(contrasts(unknowns).imag) < CLEAR
-    is_plain = are_alike and is_known and is_coherent and (rows["is_sphere"] == 1).all()
-    if fit and not (is_plain and _is_bead(rig, particle) and not _is_two_sided(rig)):
-        return found
-    aberration_rad, error_rad = float(population.shared[-1]), math.sqrt(population.covariance[-1, -1])
-    optics: Optics = rig.optics
-    if abs(aberration_rad) > max(ABERRATION_EVIDENCE * error_rad, 0.2):
-        optics = optics.model_copy(
-            update={"spherical_aberration_rad": round(aberration_rad + (optics.spherical_aberration_rad or 0), 2)}
-        )
+    z_um, (log_gain, damping, aberration_rad) = members.unknowns[:, 2], population.shared.tolist()
+    has_side = abs(z_um) > depth_of_focus_um(spheres.solver.model, diameters_um(members.unknowns)) / 2
+    rig, error_rad = rig.model_copy(update={"particle": particle}), math.sqrt(population.covariance[-1, -1])
+    if abs(aberration_rad) > max(ABERRATION_EVIDENCE * error_rad, LEAST_ABERRATION_RAD):
+        total_rad = round(aberration_rad + (rig.optics.spherical_aberration_rad or 0), 2)
+        rig = rig.model_copy(update={"optics": rig.optics.model_copy(update={"spherical_aberration_rad": total_rad})})
     else:
         error_rad = math.hypot(error_rad, aberration_rad)
-    usual = declared.fit if declared and declared.rig == found.rig and optics == rig.optics else None
-    return replace(
-        found,
-        rig=found.rig.model_copy(update={"optics": optics}),
-        model="beads",
-        aberration_error_rad=error_rad,
-        fit=usual,
-        operators=declared.operators if declared else None,
-    )
+    found = RigEstimate(rig, result.explained, True, "spheres", len(rows), result.variance, spheres=spheres)
+    found = replace(found, depths_um=z_um[has_side], aberration_error_rad=error_rad, scale=math.exp(log_gain))
+    delay_rad = spheres.solver.spectra.delays_rad(members.unknowns)
+    is_bubble = members.are_spheres & (delay_rad.real > -LONGEST_DELAY_RAD) & (delay_rad.real < -abs(delay_rad.imag))
+    found = replace(found, has_small_bubbles=_may_be_mirrored(rig) and is_bubble.mean() > MIRRORED_SHARE)
+
+    agreeing = [
+        _agrees(rig, particle, _median_sphere(rig, each[None]), row[None], 1)
+        for each, row in zip(members.unknowns, rows, strict=True)
+    ]
+    are_alike = min(np.mean(agreeing), np.average(agreeing, weights=members.gain)) >= ALIKE_SHARE
+    is_confirmed = declared and declared.sure and not declared.mixed and declared.explained > ALIKE_SHARE
+    are_alike = (are_alike and len(rows) >= 3) or (is_confirmed and _is_bead(rig, particle, WEAK_DELAY_RAD))
+    are_clear = members.are_spheres.all() and np.median(contrasts(members.unknowns).imag) < CLEAR
+    if fit and not (are_alike and are_clear and not damping and _is_bead(rig, particle) and not _is_two_sided(rig)):
+        return found
+    same = declared if declared and declared.rig == rig else RigEstimate(rig)
+    return replace(found, model="beads", fit=same.fit, operators=same.operators)
 
 
 def _agrees(rig: Rig, particle: Particle, other: Particle, rows: np.ndarray, slack: float) -> bool:

@@ -79,6 +79,11 @@ def check_size(rig: Rig, shape: tuple[int, ...]) -> None:
         raise HoloflowError(excess)
 
 
+def is_searchable(rig: Rig, shape: tuple[int, ...]) -> bool:
+    """Return whether frames of this shape can be searched through the rig's depths with its whole band."""
+    return not _excess(Sampling.of(rig, shape))
+
+
 def _sphere(rig: Rig) -> Callable[[np.ndarray], np.ndarray]:
     assert rig.particle
     return partial(sphere_spectrum, Light.of(rig), **rig.particle.model_dump())

@@ -102,8 +102,10 @@ class Scale:
         )
         power = highest.max(axis=0)
         # The power of noise is exponentially distributed. Its mean is higher wherever light is left unexplained.
-        clutter = median_filter((total.sum(axis=0) / len(self._depths_um))[::3, ::3], CLUTTER_SPOTS // 3).clip(1, None)
-        clutter = clutter.repeat(3, axis=0).repeat(3, axis=1)[: len(power), : power.shape[1]]
+        clutter = median_filter((total.sum(axis=0) / len(self._depths_um))[2::5, 2::5], CLUTTER_SPOTS // 5 + 1).clip(
+            1, None
+        )
+        clutter = np.pad(clutter.repeat(5, axis=0).repeat(5, axis=1), (0, 5), "edge")[: len(power), : power.shape[1]]
         peaks = (power > np.minimum(clutter, MOST_CLUTTER) * math.log(self.voxels / FALSE_ALARMS)) & (
             power == maximum_filter(power, 3)
         )

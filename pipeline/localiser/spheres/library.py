@@ -60,8 +60,8 @@ class Library:
             profiles[:] = field.real * (2 + field.real) + field.imag**2
         self._squares = self._profiles**2
 
-    def search(self, rings: Rings, count: int) -> np.ndarray:
-        """Return (n, count, 10) unknowns that match the rings best, each of another delay."""
+    def search(self, rings: Rings, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return (n, count, 10) unknowns that match the rings best, each of another delay, and the best χ²."""
         sums, areas = (
             coarser(each, self._all_rings)[:, : self._rings] for each in (rings.sums[:, 0], rings.areas[:, 0, 0])
         )
@@ -73,14 +73,14 @@ class Library:
             gain = overlap**2 / ((1 + SCALE_STIFFNESS) * power) - SCALE_STIFFNESS * power
             best_depth[gain > best] = depth
             np.maximum(best, gain, out=best)
-        rows, picks = np.arange(len(sums)), []
+        rows, picks, highest = np.arange(len(sums)), [], best.max(axis=1)
         for _ in range(count):
             form = best.argmax(axis=1)
             picks.append(self._entries[best_depth[rows, form], form])
             best[self._family == self._family[form, None]] = -np.inf
         starts = np.stack(picks, axis=1)
         starts[..., :Z] = rings.centre_um[:, None]
-        return starts
+        return starts, highest
 
 
 def common_contrasts(medium_index: float) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from ....rig import ERROR, POSITION, particles_from
-from .members import Members, ghosts
+from .members import NEARBY_GHOST, Members, ghosts
 from .outlines import depth_of_focus_um, extents
 from .profiles import MISFIT_MODES
 from .shapes import join_parts
@@ -16,6 +16,7 @@ from .unknowns import CONTRAST, CONTRAST_UNIT, LOG_DIAMETER, TRAITS, contrasts, 
 REPORTED_GAIN = 55  # noise alone, after the fit has made the most of it, seldom gives this χ²
 COMMON_KIND = 0.2  # of the spheres
 LEAST_FILL = 0.08  # of its length times its width; less is scattered specks, and no object
+CLUTTERED = 1.3  # times the frame's own noise
 BAD_MISFIT = 0.05  # of a sphere's χ², left in its rings
 WANDER = 0.1  # other particles' light shifts a focus by this many radians of its typical phase, per unit of contrast
 SIZE_FLOOR = 0.008  # the scalar model's own error
@@ -69,6 +70,10 @@ def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
         & (population.kinds.weight[kind] < COMMON_KIND)
     )
     rows["confidence"][is_rim | ghosts(solver.spectra, members, is_cut | is_misfit | members.outlined)] = 0
+    # Where light is left unexplained, as from beyond the view, what is far fainter than the rest is part of that.
+    is_clear = model.sampling.in_view(unknowns) & (members.gain >= 0.01 * members.gain.max())
+    is_faint = members.gain < NEARBY_GHOST * (np.median(members.gain[is_clear]) if is_clear.any() else 0)
+    rows["confidence"][is_faint & (solver.residuals.clutter(fit.residual, unknowns[:, :2]) > CLUTTERED)] = 0
     sampling = model.sampling
     z_um = np.array(
         [

@@ -84,16 +84,17 @@ def ghosts(spectra: SphereSpectra, members: Members, fits_badly: np.ndarray) -> 
     period_um = 2 * math.pi / (light.wavenumber * light.pixel_um) * (abs(xyz_um[:, Z:]) + 1e-9)
     lattice = apart_um / np.hstack([period_um, period_um, abs(xyz_um[:, Z:]) + 1e-9])
     node = np.rint(lattice) * (1, 1, 0)
-    folded = (
-        (abs(lattice - node) < LATTICE_TOLERANCE).all(axis=2)
-        & node.any(axis=2)
-        & (light.pupil_k * light.pixel_um > math.pi)
-    )
+    is_aliased = light.pupil_k * light.pixel_um > math.pi
+    folded = (abs(lattice - node) < LATTICE_TOLERANCE).all(axis=2) & node.any(axis=2) & is_aliased
     lit = np.linalg.norm(apart_um[..., :2], axis=2) < spectra.radii_um(members.unknowns) / 2
     found = ((touching(spectra, members, 1.1)[0] | folded) & (share < AXIAL_GHOST)) | (
         lit & fits_badly & (share < NEARBY_GHOST)
     )
     found = (found | (lit & (share < SHAPELESS_GHOST) & ~members.are_spheres[:, None])).any(axis=1)
+    # The sphere that is copied may lie outside the view, unfitted. Its copy looks smaller than a pixel.
+    found |= (
+        is_aliased & (spectra.apparent_um(members.unknowns) < light.pixel_um) & (share < SHAPELESS_GHOST).any(axis=1)
+    )
     for row in np.flatnonzero(members.outlined):
         found |= parts_of(spectra, members, row)
     return found

@@ -142,7 +142,9 @@ class SphereSolver:
     def propose(self, fit: SphereFit, foci: Foci) -> Members:
         """Return the best sphere at each focus."""
         rings = self.rings(fit, foci.xyz_um, foci.radius_um, np.full(len(foci), self.model.reach_um))
-        return self._best(rings, self._library_starts(rings, 2 * foci.radius_um))
+        starts, gain = self._library_starts(rings, 2 * foci.radius_um)
+        hopeful = gain > LEAST_GAIN / 2
+        return self._best(rings[hopeful], starts[hopeful]) if hopeful.any() else Members.of(starts[:0, 0])
 
     def adopt(self, fit: SphereFit, unknowns: np.ndarray) -> Members:
         """Return those of the spheres that are in this frame about where they were expected."""
@@ -159,7 +161,7 @@ class SphereSolver:
         turned = np.repeat(now[:, None], 3, axis=1)
         contrast = contrasts(now).real[:, None] + turn.clip(0, 0.3)[:, None] * (1, -1)
         turned[:, 1:, LOG_DIAMETER:LOG_GAIN] = material(diameters_um(now)[:, None], contrast)
-        starts = [turned, self._library_starts(rings, self.spectra.apparent_um(now))]
+        starts = [turned, self._library_starts(rings, self.spectra.apparent_um(now))[0]]
         if (self.spectra.apparent_um(now) > SIZES[1] * self.model.resolution_um).any():
             # The fringes at the rim of so large a sphere are finer than the library's steps.
             starts.append(np.repeat(now[:, None], 9, axis=1))
@@ -186,10 +188,11 @@ class SphereSolver:
             sides.append((at.gain, self.population.prior(kind).cost(at.unknowns) + self.population.surprise(kind)))
         better, likelier = sides[1][0] - sides[0][0], sides[0][1] - sides[1][1]
         better /= sides[0][0]
-        is_odd = (contrasts(here).real < -abs(contrasts(here).imag)) & (likelier > MIRROR_EVIDENCE)
+        is_thin = contrasts(here).real < -abs(contrasts(here).imag)  # than the medium
+        needed = np.where(is_thin & (likelier > MIRROR_EVIDENCE), -1, 5) * MIRROR_TOLERANCE
         # Within its own depth of focus, a sphere looks much the same from either side.
         is_far = abs(here[:, Z]) > depth_of_focus_um(self.model, self.spectra.apparent_um(here)) / 2
-        return is_far & (better > np.where(is_odd, -MIRROR_TOLERANCE, MIRROR_TOLERANCE * 5))
+        return is_far & (better > needed)
 
     def try_damping(self, fit: SphereFit) -> SphereFit:
         """Test for partly coherent light, which blurs deep spheres as a larger size would, and adopt it if it fits.
@@ -219,18 +222,19 @@ class SphereSolver:
         self.population = replace(best, covariance=coherent.covariance[-3:, -3:])
         return self.refine(self.evaluate(fit, self.search_again(fit, np.flatnonzero(~members.outlined))), sweeps=1)
 
-    def _library_starts(self, rings: Rings, size_um: np.ndarray) -> np.ndarray:
+    def _library_starts(self, rings: Rings, size_um: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         light = self.population.shared[DAMPING - LOG_GAIN :]
         if abs(light[0] - self._library_light[0]) > 1 + 0.4 * light[0] or abs(light[1] - self._library_light[1]) > 1.5:
             self._libraries, self._library_light = {}, tuple(light)
-        starts = self._library(1).search(rings, LIBRARY_STARTS)
+        starts, gain = self._library(1).search(rings, LIBRARY_STARTS)
         widening = WIDENING
         # What is found at a coarse scale, or fills the largest entries, may be larger than any of them.
         size_um = np.maximum(size_um, self.spectra.apparent_um(starts[:, 0])) / self.model.resolution_um
         while (large := size_um > 0.1 * widening * SIZES[1]).any() and len(self.model.radius_um) >= 16 * widening:
-            starts[large, -1] = self._library(widening).search(rings[large], 1)[:, 0]
+            wider, wider_gain = self._library(widening).search(rings[large], 1)
+            starts[large, -1], gain[large] = wider[:, 0], np.maximum(gain[large], wider_gain)
             widening *= WIDENING
-        return starts
+        return starts, gain
 
     def _library(self, widening: int) -> Library:
         if widening not in self._libraries:
@@ -250,7 +254,10 @@ class SphereSolver:
             )
             found, cost, owner = found + more, np.append(cost, more_cost), np.append(owner, both)
         starts, kind = self._as_each_material(found.unknowns[_least(cost, owner)])
-        (rows,) = np.nonzero(kind >= 0)
+        # Only what may be reported, or is bright enough to matter if it is not, is worth those.
+        best = found[_least(cost, owner)]
+        worthwhile = best.gain > np.where(self.model.sampling.in_view(best.unknowns), 1, 10) * LEAST_GAIN
+        (rows,) = np.nonzero((kind >= 0) & worthwhile.repeat(len(kind) // count))
         if len(rows):
             more_owner = rows // (len(kind) // count)
             more, more_cost = self._race(rings, more_owner, starts[rows], kind[rows])
@@ -309,7 +316,7 @@ class SphereSolver:
             broad = replace(population, learnt=population.learnt[:0])
             kind = broad.assign(found) + len(population.learnt)
         prior = population.prior(kind, searching=True)
-        found = descend(spectra, rings, found, prior, steps=2)
+        found = descend(spectra, rings, found, prior, steps=1)
         cost = prior.cost(found.unknowns) - found.gain
         hope = cost - 2 * newton_step(found, prior)[1] - 0.01 * found.power
         (rows,) = np.nonzero(hope <= cost[_least(cost, owner)][np.unique(owner, return_inverse=True)[1]] + 10)
