@@ -1,39 +1,41 @@
-"""Tracks and analyses four known flows, and prints each figure beside its true value.
+"""Analyses exact tracks in known channels over many seeds, and compares the true errors with the stated ones.
 
-python -m benchmarks.flow_accuracy
+python -m benchmarks.flow_accuracy [SEEDS]
 """
+
+import sys
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
-from holoflow.pipeline.flow import Tracker
-from holoflow.pipeline.flow.products import FlowAnalysis
-from tests.support.point_flows import RATE_HZ, STILL, Suspension, as_detections, poiseuille, shear, vortex
+from tests.support import channel_flows as flows
 
-FRAMES = 100
-FLOWS = {  # with the true peak speed, flow rate and wall shear rate
-    "still": (STILL, ()),
-    "poiseuille": (poiseuille(12), (360, 120_000, 2.88)),
-    "shear": (shear(12), (360, 90_000, 0.72)),
-    "vortex": (vortex(12), ()),
+FRAMES = 60
+CHANNELS = {
+    "slot": flows.slot(),
+    "pipe at 30°": replace(flows.pipe(), angle_deg=30),
+    "duct at 30°": replace(flows.duct(), angle_deg=30),
+    "slip": flows.slot(slip=1 / 3),
+    "shear-thinning": flows.slot(power=3),
+    "Womersley": flows.womersley(),
+    "triangle": flows.triangle(),
 }
-NAMES = ("diffusion_um2_s", "peak_speed_um_s", "flow_rate_um2_s", "wall_shear_rate_per_s")
 
 
 def main() -> None:
-    for name, (flow, truths) in FLOWS.items():
-        suspension, misses_um = Suspension(flow, stuck=20), []
-        tracker, analysis = Tracker(), FlowAnalysis([(0, 177), (0, 177), (0, 500)])
-        for seen in suspension.frames(FRAMES, lost=[11]):
-            prediction = tracker.predict(seen.frame / RATE_HZ)
-            particle, _ = tracker.update(seen.frame / RATE_HZ, seen.xyz_um, seen.error_um)
-            _, predicted, found = np.intersect1d(prediction.particle, particle, return_indices=True)
-            misses_um.append((prediction.xyz_um[predicted] - seen.xyz_um[found])[seen.bead[found] >= suspension.stuck])
-            analysis.add(as_detections(seen._replace(bead=particle)))
-        report = analysis.report()
-        miss_um = np.median(abs(np.vstack(misses_um)), axis=0) / 0.6745  # a standard deviation, were it Gaussian
-        print(f"{name}: found {report.kind}, {len(report.stuck)} stuck; predictions miss by {miss_um.round(2)} µm")
-        for quantity, truth in zip(NAMES, (suspension.step_um**2 / 2 * RATE_HZ, *truths), strict=False):
-            print(f"  {quantity:24}{dict(report.lines())[quantity]:20}true {truth:g}")
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 50)
+    for name, tracers in CHANNELS.items():
+        reports = [tracers.report(FRAMES, seed, cells=(1, 1, 1)) for seed in seeds]
+        print(f"{name}: {dict(Counter(f'{report.kind} in {report.channel}' for report in reports))}")
+        truth = tracers.truth | {"concentration_per_ul": 1e9 * tracers.per_um3, "diffusion_um2_s": tracers.diffusion}
+        for quantity, true in truth.items():
+            value, error = np.array([report.summary[quantity] for report in reports]).T
+            rms, stated = np.sqrt(np.nanmean((value - true) ** 2)), np.sqrt(np.nanmean(error**2))
+            figures = (
+                f"bias {np.nanmean(value) / true - 1:+.2%}, rms error {rms / true:.2%}, over stated {rms / stated:.2f}"
+            )
+            print(f"  {quantity:24}{figures}, empty {np.isnan(value).sum()}", flush=True)
 
 
 if __name__ == "__main__":

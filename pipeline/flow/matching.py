@@ -115,7 +115,7 @@ def is_beyond_chance(pairs: Pairs, index: DetectionIndex, births: float) -> bool
     """Whether most of many detections are so close to predictions that the costlier test with decoys is needless."""
     count = len(index.xyz_um)
     by_chance = np.log(SEEN_ODDS * count / births)  # the evidence of a typical pair in unrelated frames
-    return count >= 50 and np.count_nonzero(pairs.evidence > by_chance + SURE_EVIDENCE) > count / 2
+    return count >= 50 and int(np.count_nonzero(pairs.evidence > by_chance + SURE_EVIDENCE)) > count / 2
 
 
 def assign(pairs: Pairs) -> Pairs:

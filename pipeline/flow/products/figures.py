@@ -203,7 +203,7 @@ def _concentration_series(axes: Axes, report: FlowReport) -> None:
     concentration = report.series["concentration_per_ul"].to_numpy()
     axes.plot(_column(report, report.series, "time_s"), concentration, "k.-", ms=3, lw=1)
     axes.set(title="Concentration over time", xlabel=f"Time ({report.time_unit})", ylabel="Concentration (1/µL)")
-    axes.set_ylim(0, 1.15 * concentration.max() or 1)
+    axes.set_ylim(0, 1.15 * np.nan_to_num(concentration).max() or 1)
 
 
 def _speeds(axes: Axes, report: FlowReport) -> None:

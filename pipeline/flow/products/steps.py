@@ -114,11 +114,15 @@ class Steps(NamedTuple):
         """Return the steps whose run goes on for `lag` more."""
         return np.flatnonzero(self.run[lag:] == self.run[: max(len(self.run) - lag, 0)])
 
+    def stretches(self, length: int) -> np.ndarray:
+        """Number stretches of up to `length` steps of one track. Long ones have independent noise."""
+        return numbered(self.track, np.arange(len(self.track)) // length)
+
     def thinned(self, most: int) -> Self:
         """Return about `most` steps or fewer, in stretches of a track that are picked at random."""
         if len(self.run) <= most:
             return self
-        stretch = numbered(self.track, np.arange(len(self.run)) // 256)
+        stretch = self.stretches(256)
         return self.where((np.random.default_rng(0).random(stretch[-1] + 1) < most / len(self.run))[stretch])
 
     def noise(self) -> np.ndarray:

@@ -43,6 +43,31 @@ def test_the_shape_and_the_flow_of_a_channel(name):
         assert_right(report, {"power_law_index": 0.5})
 
 
+def test_a_handful_of_beads_is_enough_for_a_pipe():
+    report = replace(flows.pipe(), per_um3=1e-5).report(150)
+    assert report.kind == "pipe"
+    assert_right(report, flows.pipe().truth)
+
+
+def test_ghost_tracks_at_wrong_depths_do_not_bend_the_profile():
+    analysis = FlowAnalysis(VIEW_UM)
+    for found in flows.pipe().frames(30):
+        ghosts = found.particles[found.particles["particle"] % 25 == 0]
+        ghosts["z_um"], ghosts["particle"] = ghosts["particle"] * 37.7 % 150, ghosts["particle"] + 10**6
+        analysis.add(replace(found, particles=np.concatenate([found.particles, ghosts])))
+    assert_right(analysis.report(), flows.pipe().truth)
+
+
+def test_a_table_with_one_depth_has_diffusion_but_no_concentration():
+    analysis = FlowAnalysis(VIEW_UM, in_table=True)
+    for found in replace(flows.slot(), speed=lambda *_: 0).frames(20):
+        found.particles["z_um"] = 5
+        analysis.add(found)
+    report = analysis.report()
+    assert np.isnan(report.summary["concentration_per_ul"].value)
+    assert_right(report, {"diffusion_um2_s": DIFFUSION}, 0.1)
+
+
 def test_the_field_of_a_pipe_has_its_vorticity_and_is_empty_outside():
     report = flows.pipe().report(cells=(3, 12, 12))
     field = report.field

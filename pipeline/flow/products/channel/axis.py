@@ -46,7 +46,7 @@ class Direction(NamedTuple):
 def find_direction(steps: Steps, field: FlowField) -> Direction:
     """Find the principal axis of the flow, which an oscillation with no mean has too."""
     flow, velocity = field.velocity(steps.midpoint_um), steps.velocity
-    has_mean = ratio((flow * steps.shift_um)[:, :2].sum(1), steps.duration, steps.track).significant
+    has_mean = ratio((flow * steps.shift_um)[:, :2].sum(1), steps.duration, steps.stretches(8)).significant
     # Each step is weighed by a velocity that does not share its noise: the field's, or that of the next step but one.
     guide, now = flow if has_mean else np.zeros_like(flow), steps.followed(2)
     if not has_mean:

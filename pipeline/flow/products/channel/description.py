@@ -6,20 +6,22 @@ from typing import Literal
 import numpy as np
 
 from ..motion import FlowField
-from ..statistics import REPLICATES, Estimate, ratio
+from ..statistics import REPLICATES, Estimate
 from ..steps import Steps
 from .axis import Axis, find_direction
 from .fluid import Fluid, find_fluid
-from .forms import FormName, fit_forms
+from .forms import MISFIT, FormName, fit_forms
 from .frequency import Cycle, find_cycle
-from .profile import Profile, SpeedSamples, SplineFit, dimensions, fit_spline, replicated
+from .profile import Profile, SpeedSamples, SplineFit, dimensions, fit_spline, noise_variance, replicated
 from .section import Channel, Section, Speed
 from .unsteady import fluctuation
 
 LEAST_TRACKS = 8
 MOST_STEPS = 80_000  # for the profile, whose errors are then near one part in ten thousand
 NO_MEAN = 0.03  # an oscillation whose mean is under this share of its rms has none worth a profile
-BESIDE_WALL = 0.04  # the share of the particles that are in the highest shear
+BESIDE_WALL = 0.15  # the share of the peak speed at which a track is near a wall, but clear of it by its errors
+NEAREST = 0.03  # the share of the tracks that count as beside one place
+STRAY = 1.15  # a step beyond this multiple of the section is a ghost, which a spline would bend to
 TRACER_UM = 1.0  # the diameter that is assumed where none is measured
 
 Kind = Literal["unknown", "still", "mixed", "swimming", "oscillating", "slip", "parallel"] | FormName
@@ -73,7 +75,12 @@ class ChannelFlow:
         obstacles = (
             [f"No particle enters {1 - wetted:.1%} of the channel, which counts as solid."] if wetted < 1 else []
         )
-        return [NOTES[self.kind], *self.remarks, *obstacles]
+        is_seen = not self.profile and self.sections[0].is_wall.any()
+        walls = ["The walls are taken to be where the particles end."] if is_seen else []
+        walls += (
+            ["All particles have one depth, so there is no volume and no concentration."] if self.fluid.is_flat else []
+        )
+        return [NOTES[self.kind], *walls, *self.remarks, *obstacles]
 
 
 def describe_flow(
@@ -103,7 +110,9 @@ def describe_flow(
         return without_profile(kind, cycle=cycle)
 
     found = without_profile("parallel", axis, cycle)
-    spline, swing = _mean_profile(axis.local_steps(steps), cycle)
+    steps = axis.local_steps(steps)
+    steps = steps.where(found.fluid.section.gauge(steps.midpoint_um[:, 1:]) < STRAY)
+    spline, swing = _mean_profile(steps, cycle)
     points_um = spline.samples.points_um
     mean2 = np.mean(spline.speed()(points_um) ** 2) - 4 * spline.freedom / spline.weight.sum()
     if swing and mean2 < NO_MEAN**2 * np.mean(swing(points_um) ** 2):
@@ -119,7 +128,14 @@ def describe_flow(
                 "The flow varies in time. The summary is of its mean, over whole cycles if it has any."
             )
     found.remarks.extend(_remarks_on_walls(found, declared))
-    return replace(found, quantities=found.quantities | {"direction_deg": angle_deg})
+    quantities = found.quantities | {"direction_deg": angle_deg}
+    if found.fluid.wetted_share.value < 1:
+        found.remarks.append(
+            "No flow rate is given, as the section has solid parts: choose one channel with --x and --y."
+        )
+    if found.fluid.wetted_share.value < 1 or found.fluid.is_flat:
+        quantities |= dict.fromkeys(["flow_rate_um2_s", "flow_rate_ul_min", "section_area_um2"], Estimate())
+    return replace(found, quantities=quantities)
 
 
 def _mean_profile(steps: Steps, cycle: Cycle | None) -> tuple[SplineFit, Speed | None]:
@@ -156,7 +172,7 @@ def _with_profile(found: ChannelFlow, spline: SplineFit, declared: Channel | Non
         quantities[name] = Estimate(value, float(np.sqrt(error**2 + doubt)))
     if best.form.name == "duct":
         quantities["wall_shear_rate_per_s"] = _tested_at_wall(
-            quantities["wall_shear_rate_per_s"], profile, spline.samples
+            quantities["wall_shear_rate_per_s"], profile.speeds[0], spline
         )
     quantities["power_law_index"] = best.power_law_index()
     absent = [] if slips else ["slip_length_um"]
@@ -168,18 +184,22 @@ def _with_profile(found: ChannelFlow, spline: SplineFit, declared: Channel | Non
     return replace(found, kind=kind, sections=profile.sections, quantities=quantities, spline=free, profile=profile)
 
 
-def _tested_at_wall(shear_rate: Estimate, profile: Profile, samples: SpeedSamples) -> Estimate:
+def _tested_at_wall(shear_rate: Estimate, speed: Speed, spline: SplineFit) -> Estimate:
     """The shear rate varies around a duct, so the tracks beside its highest are the only test of the form there.
 
-    The error grows by how far their speeds may differ from the form's.
+    The error grows by how far their speeds may differ from the form's, up to the misfit at which a form fails.
     """
-    speed, points_um = profile.speeds[0], samples.points_um
+    points_um = spline.samples.points_um
     expected = speed(points_um)
     slope = np.hypot(*((speed(points_um + nudge_um) - expected) / 1e-3 for nudge_um in 1e-3 * np.eye(2)))
-    near = np.flatnonzero(slope >= np.quantile(slope, 1 - BESIDE_WALL))
-    agreement = ratio(samples.speed[near] * expected[near], expected[near] ** 2, samples.track[near])
-    doubt = np.hypot(agreement.value - 1, np.nan_to_num(agreement.error))
-    return Estimate(shear_rate.value, float(np.hypot(shear_rate.error, shear_rate.value * doubt)))
+    distance = np.hypot(expected / expected.max() - BESIDE_WALL, 1 - slope / shear_rate.value)
+    near = distance <= np.quantile(distance, NEAREST)
+    weighted = (spline.weight * expected)[near]
+    information = weighted @ expected[near]
+    doubt = np.hypot(
+        weighted @ spline.samples.speed[near] / information - 1, np.sqrt(noise_variance(spline) / information)
+    )
+    return Estimate(shear_rate.value, float(np.hypot(shear_rate.error, shear_rate.value * min(doubt, MISFIT))))
 
 
 def _remarks_on_walls(found: ChannelFlow, declared: Channel | None) -> list[str]:

@@ -27,6 +27,8 @@ def upper_edge(values: np.ndarray, track: np.ndarray, noise: float) -> Edge:
     Counting suits many particles with large errors, and the nearest approach suits a few with small ones.
     """
     counted = _by_counting(values, track, noise)
+    least = float(values.mean()) + 1e-3  # where the stated errors exceed the spread, as in a table with one depth
+    counted = counted._replace(value=max(counted.value, least))
     first = starts(track, np.arange(len(values)) // MEAN_ROWS)
     whole = np.diff(first, append=len(values)) == MEAN_ROWS
     means, highest = (each.reduceat(values, first)[whole] for each in (np.add, np.maximum))
@@ -41,7 +43,11 @@ def upper_edge(values: np.ndarray, track: np.ndarray, noise: float) -> Edge:
     spacing = float(np.ptp(means[nearest])) / OUTER_TRACKS
     error = float(np.hypot(1.2 * spacing, np.mean(highest[nearest] - means[nearest]) / 3))
     value = means[nearest[0]] + spacing - OVERSHOOT * noise / np.sqrt(MEAN_ROWS)
-    return counted if counted.error < max(noise / 4, error / 3) else counted._replace(value=float(value), error=error)
+    return (
+        counted
+        if counted.error < max(noise / 4, error / 3)
+        else counted._replace(value=max(float(value), least), error=error)
+    )
 
 
 def _by_counting(values: np.ndarray, track: np.ndarray, noise: float) -> Edge:

@@ -28,8 +28,15 @@ class Fluid:
     occupancy: Occupancy
     section: Section
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the particles have no depths to speak of, as in a table from 2D tracking."""
+        return bool(np.ptp(self.occupancy.points_um[:, 1]) < 1e-6 and self.section.reach_um[1] < 0.01)
+
     def volume_ul(self, sections: list[Section]) -> Estimate:
         """Return the wetted volume in view for the first section. The others are its replicates."""
+        if self.is_flat:
+            return Estimate()
         first, *others = (self.occupancy.volume_um3(each) / UM3_PER_UL for each in sections[:25])
         wetted, error = self.wetted_share
         spread = np.sqrt(np.mean(np.square(np.nan_to_num(np.array(others) - first)))) if others else 0.0

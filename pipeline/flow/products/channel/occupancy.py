@@ -60,13 +60,17 @@ class Occupancy:
         return bool((section.normals @ self._inside_um[1:] < section.offsets_um - 1e-5).all())
 
     def volume_um3(self, section: Section) -> float:
-        """Return the volume of the part of a channel that is in view, or NaN if it misses the particles."""
-        if not self.holds_centre(section):
+        """Return the volume of the part of a channel that is in view, or NaN if there is none."""
+        limits, points_um = (
+            self.half_spaces(section),
+            (self._inside_um, np.append(self._inside_um[0], section.centre_um)),
+        )
+        inside_um = next((each for each in points_um if (limits @ np.append(each, 1) < -1e-5).all()), None)
+        if inside_um is None:
             return np.nan
-        corners_um = HalfspaceIntersection(self.half_spaces(section), self._inside_um).intersections
-        return ConvexHull(
-            (corners_um - self._inside_um) / np.ptp(corners_um, axis=0), qhull_options="QJ"
-        ).volume * float(np.ptp(corners_um, axis=0).prod())
+        corners_um = HalfspaceIntersection(limits, inside_um).intersections
+        size_um = np.ptp(corners_um, axis=0)  # Qhull is most exact on a body of unit size
+        return float(ConvexHull((corners_um - inside_um) / size_um, qhull_options="QJ").volume * size_um.prod())
 
     def section(self, shape: Shape | None, is_prism: bool) -> Section:
         """Return the section of this shape, or else the simplest that no other beats by more than chance.
@@ -75,6 +79,8 @@ class Occupancy:
         """
         rectangle = self._rectangle()
         if shape in ("slot", "rectangle") or self.tracks < (LEAST_TRACKS if shape else OUTLINE_TRACKS):
+            return rectangle
+        if (rectangle.reach_um[:2] < self._noise_um + 0.01).any():  # too thin to have a shape
             return rectangle
         points_um, track = self._outline_points(rectangle)
         ellipse = self._ellipse(points_um, rectangle)

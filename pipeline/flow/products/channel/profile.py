@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from ..splines import SplineBasis, box_around, differences, gram, roughness
-from ..statistics import REPLICATES, TINY, Estimate, cluster_signs, robust_sigma
+from ..statistics import REPLICATES, TINY, Estimate, cluster_signs
 from ..steps import Segments, Steps
 from .section import Channel, Section, Speed
 
@@ -164,10 +164,12 @@ def fit_spline(samples: SpeedSamples) -> SplineFit:
     box_um = box_around(samples.points_um)
     flat, full = SplineBasis(box_um[1:], DEPTH_INTERVALS, (3,)), SplineBasis(box_um, BOTH_INTERVALS, (3, 3))
     fit = _fit(samples, full, 1 / samples.variance)
-    for _ in range(2):
-        fit = replace(fit, samples=samples, weight=1 / samples.total_variance(fit.speed()))
-        kept = np.flatnonzero(abs(fit.residual) <= OUTLIER * robust_sigma(fit.residual) + 1e-3)
+    for attempt in range(8):  # an outlier bends the fit, and so hides lesser ones
+        before, fit = len(fit.weight), replace(fit, samples=samples, weight=1 / samples.total_variance(fit.speed()))
+        kept = np.flatnonzero(abs(fit.residual) <= OUTLIER * 1.483 * np.median(abs(fit.residual)) + 1e-3)
         fit = _fit(samples.take(kept), full, fit.weight[kept])
+        if attempt and len(kept) == before:
+            break
     simpler = _fit(fit.samples, flat, fit.weight)
     gain = (np.square(simpler.residual).sum() - np.square(fit.residual).sum()) / noise_variance(fit)
     return fit if gain > TERM_COST * max(fit.freedom - simpler.freedom, 5) else simpler

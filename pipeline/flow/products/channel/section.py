@@ -138,14 +138,15 @@ class Section:
         if not channel:
             return self
         width_um = channel.width_um or (channel.depth_um if channel.shape == "pipe" else None)
-        if self.shape == "pipe":
+        if self.shape == "pipe" or (channel.shape == "pipe" and channel.depth_um):
             found_um = [np.ptp(self.chord(axis)[0]) for axis in range(2)]
-            return self.ellipse(
-                self.centre_um, np.array([width_um or found_um[0], channel.depth_um or found_um[1]]) / 2
-            )
-        reach_um = np.tile([width_um or np.nan, channel.depth_um or np.nan], 2) / 2
+            size_um = np.array([width_um or found_um[0], channel.depth_um or found_um[1]])
+            return self.ellipse(self.centre_um, size_um / 2)
+        # Where only one of two opposite walls was found, it stays and the other moves.
+        share = 1 + np.roll(self.is_wall, 2).astype(int) - self.is_wall
+        change_um = np.nan_to_num(np.tile([width_um or np.nan, channel.depth_um or np.nan], 2) / 2 - self.reach_um)
         is_wall = np.tile([channel.shape == "rectangle", True], 2)
-        return replace(self, offsets_um=self.offsets_um + np.nan_to_num(reach_um - self.reach_um), is_wall=is_wall)
+        return replace(self, offsets_um=self.offsets_um + share * change_um, is_wall=is_wall)
 
     def with_walls_of(self, speed: Speed) -> Self:
         """Return the section with a wall also at each side where the speed falls to about zero."""

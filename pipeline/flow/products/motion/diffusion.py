@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..statistics import LEAST_CLUSTERS, SIGNIFICANT, BinnedRatio, Estimate, numbered, ratio, robust_sigma
+from ..statistics import LEAST_CLUSTERS, SIGNIFICANT, BinnedRatio, Estimate, ratio, robust_sigma
 from ..steps import WILD, Steps
 from .field import FlowField
 
@@ -56,7 +56,7 @@ class Diffusion:
             used = np.flatnonzero(found[:, 1])
             spread, time = found[used].T
             values = np.column_stack([spread, choice.bias * time])
-            self._sums.add(np.zeros(len(used), int), clusters(own)[used], values, time)
+            self._sums.add(np.zeros(len(used), int), own.stretches(CLUSTER_STEPS)[used], values, time)
         return terms
 
     @property
@@ -84,11 +84,6 @@ def is_brownian(own: Steps) -> np.ndarray:
     return ~own.bridges & (abs(size) <= WILD * robust_sigma(size) + 1e-9).all(1)
 
 
-def clusters(steps: Steps) -> np.ndarray:
-    """Label stretches of steps whose Brownian motions are independent."""
-    return numbered(steps.track, np.arange(len(steps.track)) // CLUSTER_STEPS)
-
-
 def _choose(own: Steps, flow_um: np.ndarray, field: FlowField) -> _Choice | None:
     """Return the axes that give the least error, of those whose MSD is straight enough."""
     across = np.append(np.linalg.eigh(flow_um[:, :2].T @ flow_um[:, :2])[1][:, 0], 0)
@@ -100,7 +95,7 @@ def _choose(own: Steps, flow_um: np.ndarray, field: FlowField) -> _Choice | None
     xyz_um = own.midpoint_um[some]
     leak = field.velocity(xyz_um + np.sqrt(own.variance[some]) * [0, 0, 1]) - field.velocity(xyz_um)
 
-    choices, cluster = [], clusters(own)
+    choices, cluster = [], own.stretches(CLUSTER_STEPS)
     for words, axes in candidates.items():
         lag = _best_lag(own, axes)
         short, long = _terms(own, axes, lag), _terms(own, axes, 2 * lag)
@@ -110,7 +105,8 @@ def _choose(own: Steps, flow_um: np.ndarray, field: FlowField) -> _Choice | None
         bias = abs(bend.value) if abs(bend.value) > 3 * bend.error else 0.0
         bias += float(np.mean((leak @ axes) ** 2 * own.duration[some, None])) / 2
         is_doubtful = bend.value > max(plain.value / 2, 2 * bend.error)  # a few swimmers make the error large too
-        if bias <= max(MOST_BIAS * plain.value, plain.error) and not is_doubtful:
+        moves = plain.error > 1e-9 * np.mean(own.shift_um**2 / own.duration[:, None])  # a 2D table has no depth
+        if moves and bias <= max(MOST_BIAS * plain.value, plain.error) and not is_doubtful:
             choices.append(_Choice(words, axes, lag, bias, float(np.hypot(plain.error, bias))))
     return min(choices, key=lambda choice: choice.error, default=None)
 

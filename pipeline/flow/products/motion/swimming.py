@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.ndimage import maximum_filter1d
 from scipy.spatial import KDTree
 
-from ..statistics import TINY, Estimate, ratio, robust_sigma
+from ..statistics import SIGNIFICANT, TINY, Estimate, ratio, robust_sigma
 from ..steps import Steps
-from .field import FlowField
+from .field import LEAST_TRACKS, FlowField
 
 LEAST_TURN_RAD = np.radians(30)
 TURN_CHI2 = 20  # on three axes, noise passes this once in 6000 tries
@@ -31,20 +31,27 @@ def persistence(steps: Steps, way: np.ndarray) -> Estimate:
     """Return the mean square of the lasting velocity along a unit vector.
 
     It is the product of velocities two steps apart, which share neither Brownian motion nor localisation error. A
-    shaking stage moves a whole frame, so the error is the larger of those by track and by frame.
+    shaking stage moves a whole frame, so the error is the larger of those along tracks and by frame.
     """
     now, speed = steps.followed(2), steps.shift_um @ way / steps.duration
     product, each = speed[now] * speed[now + 2], np.ones(len(now))
-    by_track, by_frame = (ratio(product, each, label[now] - label.min()) for label in (steps.track, steps.ordinal))
+    by_track, by_frame = (
+        ratio(product, each, label[now] - label.min()) for label in (steps.stretches(8), steps.ordinal)
+    )
     return Estimate(by_track.value, float(np.fmax(by_track.error, by_frame.error)))
 
 
 def is_swimming(steps: Steps, own: Steps) -> bool:
     """Whether what the flow leaves of the steps lasts, goes every way, and is not shared with neighbours."""
+    if len(np.unique(own.track)) < LEAST_TRACKS:  # too few to tell their own motion from a flow
+        return False
     sideways = np.linalg.eigh(steps.velocity[:, :2].T @ steps.velocity[:, :2])[1]
     across, along, up = *np.vstack([sideways, [0, 0]]).T, np.array([0, 0, 1.0])
     left_across, left_along, left_up = (persistence(own, way) for way in (across, along, up))
-    if not (left_across.value > max(3 * left_across.error, left_along.value / 10, 1e-6 * np.mean(steps.velocity**2))):
+    if not (
+        left_across.value
+        > max(SIGNIFICANT * left_across.error, left_along.value / 10, 1e-6 * np.mean(steps.velocity**2))
+    ):
         return False
     unexplained = left_across.value > persistence(steps, across).value / 2
     whole_up = persistence(steps, up)  # in a vortex, only depth is free of flow
