@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from ..statistics import LEAST_CLUSTERS, SIGNIFICANT, BinnedRatio, Estimate, ratio, robust_sigma
 from ..steps import WILD, Steps
@@ -104,11 +105,24 @@ def _choose(own: Steps, flow_um: np.ndarray, field: FlowField) -> _Choice | None
         bend = ratio(change * (lag + 1) / lag, np.ones(len(change)), cluster[both])
         bias = abs(bend.value) if abs(bend.value) > 3 * bend.error else 0.0
         bias += float(np.mean((leak @ axes) ** 2 * own.duration[some, None])) / 2
+        if np.mean((flow_um @ axes) ** 2) > np.mean((own.shift_um @ axes) ** 2):
+            bias += _misfit_bias(own, axes, lag)
         is_doubtful = bend.value > max(plain.value / 2, 2 * bend.error)  # a few swimmers make the error large too
         moves = plain.error > 1e-9 * np.mean(own.shift_um**2 / own.duration[:, None])  # a 2D table has no depth
         if moves and bias <= max(MOST_BIAS * plain.value, plain.error) and not is_doubtful:
             choices.append(_Choice(words, axes, lag, bias, float(np.hypot(plain.error, bias))))
     return min(choices, key=lambda choice: choice.error, default=None)
+
+
+def _misfit_bias(own: Steps, axes: np.ndarray, lag: int) -> float:
+    """What the field's misfit adds to D. A fast particle meets it as noise, but shares it with others that pass there."""
+    first = own.followed(lag - 1)
+    single_um, path_um = own.shift_um[first] @ axes, np.cumsum(own.shift_um @ axes, axis=0)
+    whole_um, places_um = path_um[first + lag - 1] - path_um[first] + single_um, own.midpoint_um[first]
+    other = np.asarray(KDTree(places_um).query(places_um, 2)[1])[:, 1]
+    apart = own.track[first] != own.track[first[other]]
+    shared_um2 = (whole_um * whole_um[other] - single_um * single_um[other])[apart]
+    return abs(float(shared_um2.mean())) / (2 * (lag - 1) * own.duration.mean()) if apart.any() else 0.0
 
 
 def _best_lag(own: Steps, axes: np.ndarray) -> int:
