@@ -22,6 +22,7 @@ NO_MEAN = 0.03  # an oscillation whose mean is under this share of its rms has n
 BESIDE_WALL = 0.15  # the share of the peak speed at which a track is near a wall, but clear of it by its errors
 NEAREST = 0.03  # the share of the tracks that count as beside one place
 STRAY = 1.15  # a step beyond this multiple of the section is a ghost, which a spline would bend to
+SPLINE_BIAS = 0.002  # smoothing and unseen corners cost this share in a triangular channel, whose flow is known
 TRACER_UM = 1.0  # the diameter that is assumed where none is measured
 
 Kind = Literal["unknown", "still", "mixed", "swimming", "oscillating", "slip", "parallel"] | FormName
@@ -156,6 +157,9 @@ def _with_profile(found: ChannelFlow, spline: SplineFit, declared: Channel | Non
     forms = fit_forms(spline, found.fluid, declared)
     if not forms:
         quantities = free.quantities() | {"slip_length_um": Estimate()}
+        for name in quantities.keys() & {"peak_speed_um_s", "flow_rate_um2_s", "flow_rate_ul_min"}:
+            value, error = quantities[name]
+            quantities[name] = Estimate(value, float(np.hypot(error, SPLINE_BIAS * value)))
         return replace(found, sections=free.sections, quantities=quantities, spline=free, profile=free)
     (_, best), *others = forms
     profile, slips = best.profile(found.fluid, declared, diameter_um, REPLICATES)

@@ -18,7 +18,8 @@ MOST_ROWS = 60_000
 LEAST_ROWS = 3  # of a track; shorter ones are often false detections
 TURNED = 10  # the log odds at which a channel with no flow along it is taken to lie at an angle to the frame
 MAP_CELLS = 160
-VOID_TRACKS = 40  # an empty disc is an obstacle if so many tracks cross a typical disc of its size
+VOID_TRACKS = 40  # an empty disc is an obstacle if so many tracks cross nine in ten discs of its size
+LEAST_VOID = 0.02  # of the channel; less is no surer than the patches that slow beads leave by a wall
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Fluid:
             return np.zeros_like(footprint), footprint, 0.0
         first, probes_um = starts(occupancy.track), plan_um[:: max(1, len(plan_um) // 24)] @ [1, 1j]
         approaches_um = [np.minimum.reduceat(abs(plan_um @ [1, 1j] - probe), first) for probe in probes_um]
-        radius_um = max(float(np.median(np.sort(approaches_um)[:, VOID_TRACKS])), 2 * cell_um.max())
+        radius_um = max(float(np.quantile(np.sort(approaches_um)[:, VOID_TRACKS], 0.9)), 2 * cell_um.max())
 
         is_empty = np.ones_like(footprint)
         is_empty[*((plan_um - occupancy.extent_um[:2, 0]) / cell_um).astype(int).clip(0, MAP_CELLS - 1).T] = False
@@ -88,7 +89,7 @@ class Fluid:
             return is_centre, footprint, 0.0
         # The nearest tracks pass an obstacle at about a twelfth of that radius, by chance.
         obstacles = footprint & (_distance_um(~is_centre, cell_um) < radius_um * 11 / 12 + cell_um.mean() / 2)
-        return obstacles, footprint, radius_um / 16 / cell_um.mean()
+        return obstacles & (obstacles.sum() > LEAST_VOID * footprint.sum()), footprint, radius_um / 16 / cell_um.mean()
 
 
 def find_fluid(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.fft import rfft
 from scipy.optimize import minimize_scalar
 
-from ..statistics import TINY, Estimate
+from ..statistics import TINY, Estimate, ratio
 from ..steps import Steps
 
 LEAST_CYCLES = 2
@@ -69,5 +69,14 @@ def find_cycle(steps: Steps, pattern: np.ndarray, departure_um: np.ndarray) -> C
     noise = power(residual)[max(peak - band, 0) : peak + band].mean() + TINY
     if spectrum[peak] < noise * (PROMINENCE + 2 * np.log(len(time))):
         return None
-    error = np.sqrt(3 / 2 * noise / spectrum[peak]) / (np.pi * span)  # the Cramér-Rao bound for one tone
-    return Cycle(Estimate(frequency, float(error)), time[0] + np.arctan2(fit[count], fit[0]) / (2 * np.pi * frequency))
+    crest_time = time[0] + np.arctan2(fit[count], fit[0]) / (2 * np.pi * frequency)
+
+    # Particles at different places swing with different phases, so which tracks were seen when adds to the error.
+    since = steps.time - steps.duration / 2 - crest_time
+    angle, size_um = 2 * np.pi * frequency * since, np.hypot(fit[count], fit[0]) * steps.duration
+    slope_um = -2 * np.pi * (since - since.mean()) * size_um * np.sin(angle) * single
+    square = (pattern**2).sum(1)
+    miss_um = (pattern * departure_um).sum(1) - square * size_um * np.cos(angle)
+    by_track = ratio(slope_um * miss_um, square * slope_um**2, steps.track).error
+    by_noise = np.sqrt(3 / 2 * noise / spectrum[peak]) / (np.pi * span)  # the Cramér-Rao bound for one tone
+    return Cycle(Estimate(frequency, float(np.fmax(by_track, by_noise))), crest_time)

@@ -115,7 +115,7 @@ def _choose(own: Steps, flow_um: np.ndarray, field: FlowField) -> _Choice | None
 
 
 def _misfit_bias(own: Steps, axes: np.ndarray, lag: int) -> float:
-    """What the field's misfit adds to D. A fast particle meets it as noise, but shares it with others that pass there."""
+    """What the field's misfit adds to D. A fast particle meets it as noise, but so do others that pass there."""
     first = own.followed(lag - 1)
     single_um, path_um = own.shift_um[first] @ axes, np.cumsum(own.shift_um @ axes, axis=0)
     whole_um, places_um = path_um[first + lag - 1] - path_um[first] + single_um, own.midpoint_um[first]
