@@ -10,7 +10,6 @@ from typer import Argument, Option
 from ..monitor import has_display
 from ..rig import Event, HoloflowError
 from ..rig.client import Connection
-from ..rig.processes import run_stage
 from .options import Keys
 
 
@@ -24,9 +23,9 @@ def monitor(
     if path.is_file() or path.suffix == ".h5":
         if not has_window:
             raise HoloflowError("Reviewing a recording needs a window: holoflow render and holoflow info need none")
-        from ..monitor.app import review
+        from ..monitor.app import review, run_window
 
-        return run_stage(lambda lifeline: review(path, lifeline), "alone")
+        return run_window(lambda lifeline: review(path, lifeline), "alone")
     connection = Connection(where, keys)
     if not connection.status().stages:
         raise HoloflowError(f"{where} is a camera by itself: start holoflow live --attach {where} to see it")
@@ -34,9 +33,9 @@ def monitor(
         with suppress(KeyboardInterrupt):
             _watch_in_terminal(connection)
         return None
-    from ..monitor.app import show
+    from ..monitor.app import run_window, show
 
-    return run_stage(lambda lifeline: show(where, keys, where, Path.cwd(), lifeline), "alone")
+    return run_window(lambda lifeline: show(where, keys, where, Path.cwd(), lifeline), "alone")
 
 
 def _watch_in_terminal(connection: Connection) -> None:

@@ -1,8 +1,8 @@
 """The monitor as a stage of a run. It only subscribes and asks, so closing or freezing it costs no frame."""
 
 from ..pipeline.live import RunFolder
-from ..rig.processes import Heartbeat, Lifeline, run_stage
-from .app import show
+from ..rig.processes import Heartbeat, Lifeline
+from .app import run_window, show
 
 
 def serve(lifeline: Lifeline) -> None:
@@ -15,4 +15,4 @@ def serve(lifeline: Lifeline) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(serve, "expendable")
+    run_window(serve, "expendable")

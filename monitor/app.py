@@ -1,19 +1,27 @@
 """Runs the window. As a program, it reviews the recording that is its argument."""
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
+from typing import NoReturn
 
 from platformdirs import user_config_path
 from PySide6.QtWidgets import QApplication
 
 from ..rig.client import Connection
-from ..rig.processes import Lifeline, run_stage
+from ..rig.processes import Lifeline, Role, run_stage
 from .link import Link
 from .review import reviewing
 from .viewfinder import Viewfinder
 from .window import Window
+
+
+def run_window(work: Callable[[Lifeline], None], role: Role) -> NoReturn:
+    """Run a window's process, and end it without Python's clean-up, in which pyqtgraph's items can crash."""
+    run_stage(work, role)
+    os._exit(0)
 
 
 def show(
@@ -49,4 +57,4 @@ def review(path: Path, lifeline: Lifeline) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(lambda lifeline: review(Path(sys.argv[1]), lifeline), "alone")
+    run_window(lambda lifeline: review(Path(sys.argv[1]), lifeline), "alone")

@@ -57,7 +57,7 @@ class Relay:
             frame=self._frame if self._is_replay and self.localised else status.frame,  # a player reads ahead
             localised=self.localised,
             localiser_hz=self._rate.hz,
-            delay_s=self._delay_s,
+            delay_s=self._delay_s if status.stages.get("localiser") == "running" else None,
             setup_frame=self._setup.frame if self._setup else None,
         )
         self._publisher.send(self.status)

@@ -168,6 +168,8 @@ class Supervisor:
         """Let each stage end once those before it have, or once its time is up."""
         camera, localiser, recorder = (self._stages.get(name) for name in ("camera", "localiser", "recorder"))
         assert localiser
+        if localiser.state == "restarting" and self._camera.has_stopped:
+            localiser.end()
         if self._stopping_s > DRAINING_S:
             localiser.end()
             if camera and status.state != "ended":

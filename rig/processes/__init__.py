@@ -2,7 +2,7 @@
 
 from .child import ChildProcess, kill_tree, start_child
 from .heartbeat import Beat, Heartbeat
-from .lifeline import Lifeline, run_stage, take_lifeline
+from .lifeline import Lifeline, Role, run_stage, take_lifeline
 from .state_file import StateFile
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "ChildProcess",
     "Heartbeat",
     "Lifeline",
+    "Role",
     "StateFile",
     "kill_tree",
     "run_stage",
