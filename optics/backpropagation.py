@@ -14,7 +14,7 @@ from .fourier import resize_wrapped
 from .light import radii
 from .scatterers import Scatterers
 
-REACH = 0.55  # of a cone's radius; from further outside the view a particle is seen through too thin a sliver
+REACH = 0.6  # of a cone's radius; from further outside the view a particle is seen through too thin a sliver
 BATCH_PLANES = 16
 
 

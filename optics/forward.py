@@ -28,9 +28,10 @@ PHASE_TOLERANCE_RAD = 0.04  # the rms error of the row-times-column form, at a s
 
 @dataclass(frozen=True)
 class Patches:
-    """Particles laid out in their slabs. Each pair holds the y factor, then the x factor."""
+    """Particles laid out in their slabs. A patch is the conjugate of a column times a row."""
 
-    spectra: tuple[Array, ...]  # (n, PATCH) each
+    columns: Array  # (n, 3, PATCH): each profile along y, and its moments in -ky and in kz - K
+    rows: Array  # the same along x
     corners: Array  # (n, 3): each patch's slab, and its first row and column of the padded grid
 
 
@@ -78,23 +79,24 @@ class ForwardModel:
         z_um = particles.xyz_um[:, 2:]
         slab = xp.floor((z_um - sampling.z_min_um) / self._slab_um).clip(0, self._slabs - 1)
         defocus_um = z_um - sampling.z_min_um - (slab + 0.5) * self._slab_um
-        spectra, corners = [], [slab]
-        for axis, pitch in enumerate(sampling.pitch_um):
-            _, shift, bend = self._rates[axis]
+
+        def along(axis: int) -> tuple[Array, Array]:
+            pitch, (_, shift, bend) = sampling.pitch_um[axis], self._rates[axis]
             along_um = particles.xyz_um[:, 1 - axis, None] - sampling.origin_um[axis]
             first = xp.rint(along_um / pitch) - PATCH // 2
             wave = self.backend.cis((along_um - first * pitch) * shift + defocus_um * bend)
-            # Rays that miss the view are faded out before they can wrap around the cell and back into it.
+            # Rays that miss the view are faded out before they can wrap around the padded grid and back into it.
             kept = fade(self._miss_um(particles, axis), 0.2 * sampling.guard_um, 0.9 * sampling.guard_um)
-            spectra.append(wave * (kept * self._rolloffs[axis] * self._taper(particles, axis)))
-            corners.append(first)
-        return Patches(tuple(spectra), xp.concatenate(corners, axis=1).astype(np.intp))
+            wave *= kept * self._rolloffs[axis] * self._taper(particles, axis)
+            return self.backend.ifft(wave[:, None, :] * self._rates[axis], (2,)).conj(), first
+
+        (columns, top), (rows, left) = self.backend.map(along, (0, 1))
+        return Patches(columns, rows, xp.concatenate([slab, top, left], axis=1).astype(np.intp))
 
     def spectrum(self, patches: Patches, amplitude: Array) -> Array:
         """The plane waves that the particles send to the camera, on the cell."""
         backend = self.backend
-        column, row = (backend.ifft(spectrum.copy(), (1,)) for spectrum in patches.spectra)
-        column *= amplitude[:, None]
+        column, row = patches.columns[:, 0].conj() * amplitude[:, None], patches.rows[:, 0].conj()
 
         def from_slabs(batches: list[slice]) -> Array:
             total = None
@@ -116,10 +118,7 @@ class ForwardModel:
     def correlate(self, patches: Patches, spectrum: Array) -> Array:
         """The overlap of `spectrum` with each particle's own, times (1, -kx, -ky, kz - K), as (n, 4)."""
         backend = self.backend
-        columns, rows = (
-            backend.ifft(own[:, None, :] * rates, (2,)).conj()
-            for own, rates in zip(patches.spectra, self._rates, strict=True)
-        )
+        columns, rows = patches.columns, patches.rows
         by_column = backend.xp.empty(columns.shape, np.complex64)
 
         def in_slabs(batches: list[slice]) -> None:

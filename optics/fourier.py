@@ -7,6 +7,8 @@ import scipy.fft
 
 from .backend.arrays import Array, Backend
 
+THREADED_SAMPLES = 200_000  # fewer are not worth another thread
+
 
 def fast_even(samples: float) -> int:
     """The next even length that transforms quickly."""
@@ -46,6 +48,7 @@ def analyse(backend: Backend, image: Array, cell: tuple[int, ...], band: tuple[i
 def resample(backend: Backend, image: Array, shape: tuple[int, ...]) -> Array:
     """The same area on `shape` samples. A cosine transform mirrors the image, so its edges do not ring."""
     for axis in (1, 0):
-        cosines = backend.transforms.dct(image, axis=axis, norm="forward")
-        image = backend.transforms.idct(cosines, n=shape[axis], axis=axis, norm="forward")
+        with scipy.fft.set_workers(len(backend.shares(image.size // THREADED_SAMPLES + 1))):
+            cosines = backend.transforms.dct(image, axis=axis, norm="forward")
+            image = backend.transforms.idct(cosines, n=shape[axis], axis=axis, norm="forward")
     return image

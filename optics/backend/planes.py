@@ -50,19 +50,25 @@ def _recur(now: np.ndarray, before: np.ndarray, factor: np.ndarray, copy: np.nda
 @compiled
 def _high_values(pairs: np.ndarray, bar_y: np.ndarray, bar_x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     _, rows, columns = pairs.shape
-    indices, values = [np.intp(each) for each in range(0)], [np.float32(each) for each in range(0)]
+    counts = np.empty((len(bar_y), rows), np.int32)
     for plane in range(len(bar_y)):
         for y in range(rows):
-            line, bar, bars, count = (
-                pairs[plane // 2, y].view(np.float32)[plane % 2 :],
-                bar_y[plane, y],
-                bar_x[plane],
-                0,
-            )
-            for x in range(columns):  # a count is vectorised, and most rows hold nothing
-                count += np.int32(line[2 * x] > bar * bars[x])
-            for x in range(columns if count else 0):
-                if line[2 * x] > bar * bars[x]:
-                    indices.append((plane * rows + y) * columns + x)
-                    values.append(line[2 * x])
-    return np.array(indices), np.array(values)
+            counts[plane, y] = _count_high(pairs[plane // 2, y], np.float32(plane % 2), bar_y[plane, y], bar_x[plane])
+    room, found = counts.sum(), 0
+    indices, values = np.empty(room, np.intp), np.empty(room, np.float32)
+    for plane, y in zip(*np.nonzero(counts)):  # noqa: B905
+        for x in range(columns):
+            value = pairs[plane // 2, y, x].imag if plane % 2 else pairs[plane // 2, y, x].real
+            if value > bar_y[plane, y] * bar_x[plane, x] and found < room:
+                indices[found], values[found] = (plane * rows + y) * columns + x, value
+                found += 1
+    return indices[:found], values[:found]
+
+
+@compiled
+def _count_high(line: np.ndarray, odd: float, bar: float, bars: np.ndarray) -> int:
+    """Counting is vectorised, and most rows hold nothing."""
+    count = np.float32(0)
+    for x in range(len(line)):
+        count += np.float32(line[x].real + odd * (line[x].imag - line[x].real) > bar * bars[x])
+    return int(count)

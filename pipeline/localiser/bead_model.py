@@ -96,7 +96,8 @@ class BeadModel:
         ):
             return first  # the estimate has fitted this very frame
         expected = None if shifts_um is None else self._expected(shifts_um)
-        fit, settled = self._steady.fit(empty, expected)
+        moved_um = np.empty(0) if shifts_um is None else np.hypot(*shifts_um[self._last.owner, :2].T)
+        fit, settled = self._steady.fit(empty, expected, moved_um)
         if not settled:
             fit = fit_frame(self.operators, empty, fit.particles if fit else expected, detect)
         assert fit

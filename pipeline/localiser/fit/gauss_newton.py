@@ -30,7 +30,7 @@ from ....optics import (
 
 RATE = 0.8
 MOMENTUM = 0.35
-DAMPING = 0.001  # of a whole cone's information; it steadies particles that are seen through a sliver
+DAMPING = 0.002  # of a whole cone's information; it steadies particles that are seen through a sliver
 # A bead's phase, x, y and z turn its spectrum. Its amplitude and taper scale it, as phase and z do but for a factor i.
 PHASE, X, Y, Z, AMPLITUDE, TAPER = range(6)
 TURNS, POSITION, SCALES = slice(PHASE, AMPLITUDE), slice(X, AMPLITUDE), slice(AMPLITUDE, None)

@@ -20,6 +20,7 @@ COMPLETE_SNR = 25  # once the noise is too low to hide any more
 HOPEFUL_SNR = 11  # a fit that jams in more noise than this never comes free
 MOST_PERTURBATIONS, PATIENCE = 24, 3
 FORGOTTEN, FORGETTING_LUCK = 0.25, 0.2  # a share of the particles, and the spread added to each one's size
+SAME_STREAK = 0.02  # a short fit has too few steps to part two proposals that share even this much
 SAME_PEAK, SAME_PARTICLE, SPLIT_PARTICLE = 0.1, 0.8, 0.25  # likenesses
 
 
@@ -105,7 +106,7 @@ def propose(
             KDTree(beside.xyz_um / semi_axes_um, balanced_tree=False).query(peaks.xyz_um / semi_axes_um)[0] > 1
         ]
     (_, worse), alike = overlaps(operators.solver, fit, peaks, merit=-np.arange(len(peaks)))
-    return peaks[np.setdiff1d(np.arange(len(peaks)), worse[alike > SAME_PEAK])]
+    return peaks[np.setdiff1d(np.arange(len(peaks)), worse[alike > (SAME_STREAK if beside else SAME_PEAK)])]
 
 
 def _improve(operators: Operators, fit: Fit, proposed: Scatterers, steps: int) -> tuple[Fit, int]:
