@@ -24,7 +24,6 @@ from .quality.depth_range import DepthWatch, range_note
 from .stopwatch import Stopwatch
 from .tracking import TrackedParticles
 
-CLEAN_SHARE = 0.8  # where the fit explains this much, a smooth background is good enough to start from
 MOSTLY_FOUND = 0.5  # where less is, the fit's doubtful particles may be dirt, which is to be learnt
 
 # The products are small, and BLAS threads that spin between them would take the cores from the transforms.
@@ -63,13 +62,10 @@ class Localiser:
             self._background.use(known.setup.background, known.setup.background_kind)
             self.estimator.resume(known)
             return
-        self._estimate_from(first)
-        if (
-            self.background_kind == "smooth"
-            and len(preview) >= FEWEST_FRAMES
-            and self.estimator.current.explained < CLEAN_SHARE
-        ):
-            self._average_background(rig, preview, first)
+        if self.background_kind == "smooth" and len(preview) >= FEWEST_FRAMES:
+            self._average_background(rig, preview)
+        if (flat := self._background.flatten(first)) is not None and not self._background.is_saturated:
+            self.estimator.estimate(flat)
 
     @property
     def rig(self) -> Rig:
@@ -175,11 +171,7 @@ class Localiser:
             frame.number, frame.time_s, rows, 0.0, notes.root_cause(cause, frame.pixels, self._background.is_speckled)
         )
 
-    def _estimate_from(self, frame: Frame) -> None:
-        if (flat := self._background.flatten(frame)) is not None and not self._background.is_saturated:
-            self.estimator.estimate(flat)
-
-    def _average_background(self, rig: Rig, preview: Sequence[Frame], first: Frame) -> None:
+    def _average_background(self, rig: Rig, preview: Sequence[Frame]) -> None:
         """Put into the background what frames from all over the film have in common, if that is much."""
         background = self._background
         frames = spread_over(preview, MOST_FRAMES)
@@ -187,5 +179,3 @@ class Localiser:
         flats = [self._backend.download(flat) for frame in lit if (flat := background.flatten(frame)) is not None]
         if (pattern := static_pattern(rig, flats, self._backend, self.estimator.detector)) is not None:
             background.add_pattern(pattern)
-            self.estimator.forget()
-            self._estimate_from(first)

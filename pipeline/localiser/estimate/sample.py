@@ -13,7 +13,7 @@ from ..spheres.model import SphereModel
 from ..spheres.outlines import depth_of_focus_um
 from ..spheres.unknowns import contrasts, diameters_um
 from .first_estimate import FEW_PARTICLES
-from .rig import MANY_POINTS, RigEstimate, check_declared, estimate_beads
+from .rig import MANY_POINTS, POINT_SPOTS, RigEstimate, check_declared, estimate_beads
 
 LARGEST_BEAD, LONGEST_DELAY_RAD = 3.0, 6.5  # in resolutions, and in phase; a larger sphere is a lens
 WEAK_DELAY_RAD = 3.3  # past this a bead's amplitude stops growing with its size, and cannot show that beads are alike
@@ -153,6 +153,10 @@ def _from_spheres(
     is_confirmed = declared and declared.sure and not declared.mixed and declared.explained > ALIKE_SHARE
     are_alike = (are_alike and len(rows) >= 3) or (is_confirmed and _is_bead(rig, particle, WEAK_DELAY_RAD))
     are_clear = members.are_spheres.all() and np.median(contrasts(members.unknowns).imag) < CLEAR
+    is_points = len(rows) >= MANY_POINTS and particle.diameter_um < POINT_SPOTS * spheres.sampling.resolution_um
+    if is_points and np.quantile(diameters_um(members.unknowns), 0.9) < 1.5 * particle.diameter_um:
+        are_alike = are_clear = True  # near enough, for many points
+        found = replace(found, mixed=True)
     if fit and not (are_alike and are_clear and not damping and _is_bead(rig, particle) and not _is_two_sided(rig)):
         return found
     same = declared if declared and declared.rig == rig else RigEstimate(rig)

@@ -15,6 +15,7 @@ from ..quality.candidates import REPORTED, score_fit
 from .sample import estimate_sample
 
 FEWEST_FRAMES, MOST_FRAMES = 8, 32
+CLEAN_SHARE = 0.8  # where particles explain this much, what stands still is particles, and not dirt
 SHORT_FILM = 16
 STATIC_SHARE = 0.15  # of a frame's fringes; less than this is not worth the ghosts that an average leaves
 BRIGHTEST_STILL = 2  # what is far brighter than the particles that move is dirt
@@ -23,12 +24,14 @@ BRIGHTEST_STILL = 2  # what is far brighter than the particles that move is dirt
 def static_pattern(rig: Rig, flats: Sequence[np.ndarray], backend: Backend, detector: Detector) -> np.ndarray | None:
     """What flattened frames from all over a film have in common.
 
-    None if they have next to nothing in common, or if nothing moves.
+    None if they have next to nothing in common but particles, or if nothing moves.
     """
     if len(flats) < FEWEST_FRAMES:
         return None
     early, late = (np.mean(half, axis=0) - 1 for half in (flats[: len(flats) // 2], flats[len(flats) // 2 :]))
     if np.mean(early * late) < STATIC_SHARE * np.mean([flat.var() for flat in flats]):
+        return None
+    if estimate_sample(rig, backend.upload(flats[0]), backend, detector, fit=False).explained > CLEAN_SHARE:
         return None
     static = 1 + (early + late) / 2
     estimate = estimate_sample(rig, FlatField(static, backend)(flats[0]), backend, detector, fit=False)

@@ -61,7 +61,9 @@ class SteadyFitter:
         sampling, batches = self._operators.sampling, self._operators.backpropagator.plane_batches
         middles_um = np.array([sampling.planes_um[each.planes].mean() for each in batches])
         nearest = abs(z_um[:, None] - middles_um).argmin(axis=1)
-        travel_um = np.bincount(nearest, moved_um, len(batches)) / np.bincount(nearest, None, len(batches)).clip(1, None)
+        travel_um = np.bincount(nearest, moved_um, len(batches)) / np.bincount(nearest, None, len(batches)).clip(
+            1, None
+        )
         allowed_um = RENEWED_SHARE * sampling.slope * abs(middles_um) + sampling.resolution_um
         self._staleness += np.maximum(travel_um / allowed_um, 1 / LONGEST_PERIOD)
         due = self._staleness >= 1

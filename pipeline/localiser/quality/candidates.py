@@ -10,7 +10,7 @@ from scipy.special import expit, ndtr
 from ....optics import Scatterers
 from ....rig import ERROR, PARTICLE, POSITION, particles_from
 from ..detect.peaks import Detect
-from ..fit.amplitudes import PAIR_AMPLITUDE, large_amplitude, least_amplitude
+from ..fit.amplitudes import FLOOR, PAIR_AMPLITUDE, large_amplitude, least_amplitude
 from ..fit.crowding import HEAVY_DISCOUNT, snr_discount
 from ..fit.gauss_newton import Fit
 from ..fit.neighbours import SAME_FOCUS, suppress_non_maxima
@@ -26,6 +26,7 @@ PLAIN_SNR = 14  # of a particle among all the others; above this the network mis
 SURE = 0.8
 WORTHWHILE = 0.1  # the share of the noise that must go with the sure particles
 SPHERE_SHARE = 0.85  # of an object's light, that one bead must have for the object to be a sphere
+EDGE_SPOTS = 5  # in resolutions
 ERROR_ALLOWANCE = 1.5  # neighbours share light, which a particle's own block of the fit does not know
 WANDER = 0.31  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
 
@@ -58,13 +59,25 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
     pair = abs(parts.amplitude) > PAIR_AMPLITUDE * large_amplitude(fit)
     in_focus = abs(parts.xyz_um[:, 2]) < 0.25 * sampling.focus_depth_um
     error_um = np.hypot(error_um, np.column_stack([pair, pair, pair | in_focus]) * sampling.radian_um)
-    margin = abs(parts.amplitude) / (REPORTED_SIZE * least_amplitude(fit)) - 1
+    # At the view's edge, a faint bead may be the end of the streak of one outside it.
+    room_um = np.minimum(parts.xyz_um[:, :2], sampling.view_um[::-1] - parts.xyz_um[:, :2]).min(axis=1)
+    least = np.maximum(
+        least_amplitude(fit),
+        (room_um < EDGE_SPOTS * sampling.resolution_um) * FLOOR * fit.amplitudes[0] ** 2 / fit.amplitudes[1],
+    )
+    margin = abs(parts.amplitude) / (REPORTED_SIZE * least) - 1
     confidence = expit(2 * (snr - REPORTED_SNR)) * expit(8 * margin)
     # Only the lucky ones of faint particles are proposed, and the luck makes them look brighter than the model.
     proposed = ndtr(snr / abs(parts.amplitude).clip(1, None) - PROPOSED_SNR).clip(0.02, None)
     stands_for = np.where(confidence > REPORTED, 1, ndtr(4 * margin)) / proposed
     return _as_objects(
-        operators, parts, size_beads(operators, fit, parts, uncertainty), error_um, confidence, stands_for
+        operators,
+        parts,
+        size_beads(operators, fit, parts, uncertainty),
+        error_um,
+        confidence,
+        stands_for,
+        1 - contrast**2 / fit.variance,
     )
 
 
@@ -75,7 +88,7 @@ def score_network(operators: Operators, empty: Fit, detect: Detect) -> Candidate
     # The network places a particle to about a tenth of a voxel, however clear it is.
     error_um = np.hypot(error_um, 0.1 * operators.sampling.voxel_frame()[1])
     unknown = np.full(len(parts), np.nan)
-    return _as_objects(operators, parts, None, error_um, chance, unknown)
+    return _as_objects(operators, parts, None, error_um, chance, unknown, 1)
 
 
 def _look_twice(operators: Operators, empty: Fit, detect: Detect) -> tuple[Scatterers, np.ndarray]:
@@ -100,12 +113,13 @@ def _as_objects(
     error_um: np.ndarray,
     confidence: np.ndarray,
     stands_for: np.ndarray,
+    unexplained: float,
 ) -> Candidates:
     if not len(parts):
         return Candidates.none()
     believed = confidence > REPORTED
     owner = np.arange(len(parts)) + len(parts)
-    owner[believed] = group_objects(operators.sampling, parts[believed])
+    owner[believed] = group_objects(operators.sampling, parts[believed], unexplained)
     _, owner, counts = np.unique(owner, return_inverse=True, return_counts=True)
     amplitude = abs(parts.amplitude).astype(float)
     power = np.bincount(owner, amplitude**2)

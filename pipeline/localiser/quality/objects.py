@@ -12,18 +12,19 @@ from ..fit.neighbours import close_pairs
 
 TOUCHING = (2.6, 1.0)  # in resolutions sideways and focal depths along the axis
 HALO = (6, 3)  # as far as the misfit of a bright particle reaches
-HALO_SIZE = 0.35  # and how bright it gets, relative to that particle
+HALO_SIZES = (0.15, 0.35)  # and how bright it gets, relative to that particle
 CLUSTERED = 3  # times more touching pairs than chance would give
 
 
-def group_objects(sampling: Sampling, particles: Scatterers) -> np.ndarray:
+def group_objects(sampling: Sampling, particles: Scatterers, unexplained: float) -> np.ndarray:
     """The number of the object that each particle is part of, counting from 0.
 
-    Beads also touch by chance, so touching counts only in a frame where it is far commoner than that.
+    Beads also touch by chance, so touching counts only in a frame where it is far commoner than that. A faint
+    bead beside a bright one is its misfit only as far as the share of the frame that is `unexplained` suggests one.
     """
     xyz_um, size = particles.xyz_um, abs(particles.amplitude)
     bright, faint = close_pairs(sampling, xyz_um, size, *HALO)
-    (halo,) = np.nonzero(size[faint] < HALO_SIZE * size[bright])
+    (halo,) = np.nonzero(size[faint] < np.clip(math.sqrt(unexplained), *HALO_SIZES) * size[bright])
     # A speck between two particles joins the brighter, and does not tie them together.
     halo = halo[np.argsort(-size[bright[halo]])]
     halo = halo[np.unique(faint[halo], return_index=True)[1]]

@@ -12,6 +12,8 @@ from .unknowns import UNKNOWNS, SphereSpectra, Z
 # The shares of a sphere's χ² that its ghosts may have: on its axis, and anywhere in its light if it fits badly.
 AXIAL_GHOST, NEARBY_GHOST = 0.1, 0.03
 SHAPELESS_GHOST = 0.01  # an outline can take up any misfit, even that of a sphere that fits well
+# What is tried next for a sphere whose misfit shows as a focus: a new search, a neighbour, an outline, and nothing.
+SEARCH_NEXT, NEIGHBOUR_NEXT, OUTLINE_NEXT, SETTLED = 0, 1, 2, 4
 LATTICE_TOLERANCE = 0.03
 
 
@@ -22,7 +24,7 @@ class Members(Columns):
     unknowns: np.ndarray  # (n, 10)
     gain: np.ndarray  # (n,): the χ² that it explains
     searched_gain: np.ndarray  # (n,): the same, when its minima were last compared
-    searches: np.ndarray  # (n,): how often its misfit has led to a new search
+    searches: np.ndarray  # (n,): how many remedies its misfit has had
     doubt: np.ndarray  # (n, 10): the variance among the solutions that fitted about as well
     outline: np.ndarray  # (n,) objects: an `Outline`, or None. A sphere with an outline no longer moves.
 

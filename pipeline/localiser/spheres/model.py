@@ -9,6 +9,7 @@ from ....rig import Rig
 from ..model import FrameFit
 from ..stopwatch import Stopwatch
 from .measurements import measure
+from .members import Members
 from .population import Population
 from .rounds import SphereFitter
 from .solver import SphereFit, SphereSolver
@@ -49,7 +50,7 @@ class SphereModel:
         )
 
 
-def _expected(last: SphereFit, shifts_um: np.ndarray | None) -> np.ndarray:
-    unknowns = last.members.unknowns.copy()
-    unknowns[:, :3] += 0 if shifts_um is None else shifts_um
-    return unknowns[last.members.are_spheres]
+def _expected(last: SphereFit, shifts_um: np.ndarray | None) -> Members:
+    members = last.members[np.arange(len(last.members))]
+    members.unknowns[:, :3] += 0 if shifts_um is None else shifts_um
+    return members

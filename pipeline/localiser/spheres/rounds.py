@@ -7,11 +7,11 @@ import numpy as np
 
 from ....optics import Array
 from .foci import Foci, scales_for, strongest_apart
-from .members import Members, ghosts, touching
+from .members import NEIGHBOUR_NEXT, OUTLINE_NEXT, SEARCH_NEXT, SETTLED, Members, ghosts, touching
 from .population import FEWEST_OF_A_KIND, REMEMBERED, Evidence
-from .shapes import add_outlines, outline_foci
+from .shapes import DARK, add_outlines, outline_foci
 from .solver import LEAST_GAIN, SphereFit, SphereSolver
-from .unknowns import UNKNOWNS
+from .unknowns import LOG_GAIN, UNKNOWNS
 
 MOST_ROUNDS, OUTSIDE_ROUNDS = 14, 4  # what lies outside the view is fitted only to remove most of its light
 LEARNING_PASSES = 6
@@ -19,7 +19,7 @@ SURVEYED = 12
 UNFITTED_SNR = 8.5
 CLEARER = 4
 TOUCHING = 1.2  # in diameters between centres
-SERIOUS_SHARE, SERIOUS_SNR = 0.006, 15  # a lesser misfit neither makes an object another shape, nor breeds ghosts
+SERIOUS_SHARE, SERIOUS_SNRS = 0.006, (7, 15)  # a lesser misfit neither makes an object another shape, nor breeds ghosts
 STRONGEST_SHARE = 0.3  # a focus that is weaker, beside the strongest, may be that one's twin image or side lobe
 CHEAP_VOXELS = 4_000_000  # a scale with more is searched only once the coarser ones show nothing clear
 CLEAR_SNR = 10
@@ -41,14 +41,14 @@ class SphereFitter:
         self._frames = self.foci_seen = 0
         self._tried = self._unfitted = Foci.none()  # in this frame; the second are clear, yet no sphere fits them
 
-    def fit(self, hologram: Array, expected: np.ndarray | None = None) -> SphereFit:
-        """Explain a hologram. `expected` holds the unknowns of spheres that are likely to be in it."""
+    def fit(self, hologram: Array, expected: Members | None = None) -> SphereFit:
+        """Explain a hologram. `expected` holds the last frame's objects, where they are likely to be now."""
         solver = self.solver
         fit, self._tried = solver.start(hologram), Foci.none()
         speckle = float(np.clip(SPECKLE_PER_CONTRAST * math.sqrt(fit.empty.power), LEAST_SPECKLE, 0.2))
         solver.population = replace(solver.population, speckle=speckle)
-        if expected is not None and len(expected):
-            fit = solver.refine(solver.evaluate(fit, solver.adopt(fit, expected)), sweeps=3)
+        if expected and (lit := expected[expected.unknowns[:, LOG_GAIN] > DARK]):
+            fit = solver.refine(solver.evaluate(fit, solver.adopt(fit, lit)), sweeps=3)
         is_young = self._frames < 1 or not len(solver.population.learnt)
         for count in range(MOST_ROUNDS):
             foci = self._foci(fit, outside=count < OUTSIDE_ROUNDS)
@@ -89,7 +89,7 @@ class SphereFitter:
         # A focus on a sphere is its misfit. It is searched for again, then given a neighbour, then an outline.
         host = self._hosts(members, foci)
         searches = np.append(members.searches, 0)[host]
-        new = (host < 0) | (searches == 1)
+        new = (host < 0) | (searches == NEIGHBOUR_NEXT)
         # As the noise falls, minima that fitted equally well come apart.
         seen = self._near_view(members.unknowns) & ~members.outlined
         clearer = (
@@ -97,11 +97,14 @@ class SphereFitter:
             & (members.gain > CLEARER * members.searched_gain)
             & (abs(solver.spectra.delays_rad(members.unknowns)) > 2)
         )
-        again = np.union1d(host[~new & (searches == 0)], np.flatnonzero(clearer))
+        again = np.union1d(host[~new & (searches == SEARCH_NEXT)], np.flatnonzero(clearer))
         gain = np.append(members.gain, 0)[host]
-        serious = (host >= 0) & (foci.snr**2 > np.minimum(SERIOUS_SHARE * gain, SERIOUS_SNR**2))
+        serious = (host >= 0) & (foci.snr**2 > np.clip(SERIOUS_SHARE * gain, *np.square(SERIOUS_SNRS)))
         is_pending = bool(
-            (np.where(host < 0, foci.snr > UNFITTED_SNR, serious & (searches < 2)) & self._near_view(foci.xyz_um)).any()
+            (
+                np.where(host < 0, foci.snr > UNFITTED_SNR, serious & (searches < OUTLINE_NEXT))
+                & self._near_view(foci.xyz_um)
+            ).any()
         )
         clumps = np.flatnonzero(
             (
@@ -150,7 +153,7 @@ class SphereFitter:
             found = scale.search(fit.residual)
             found = found[np.argsort(-found.snr)[: 10 * MOST_NEW]]
             host, seen = self._hosts(fit.members, found), self._near_view(found.xyz_um)
-            untried = np.append(fit.members.searches, 0)[host] < np.where(seen, 4, 1)
+            untried = np.append(fit.members.searches, 0)[host] < np.where(seen, SETTLED, NEIGHBOUR_NEXT)
             near = (
                 np.linalg.norm(found.xyz_um[:, None, :2] - self._tried.xyz_um[:, :2], axis=2)
                 < found.radius_um[:, None] / 2

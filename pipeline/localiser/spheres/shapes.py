@@ -3,7 +3,7 @@
 import numpy as np
 
 from .foci import Foci, strongest_apart
-from .members import Members, parts_of
+from .members import OUTLINE_NEXT, Members, parts_of
 from .outlines import extents, fit_outline, is_bridged
 from .solver import SphereFit, SphereSolver
 from .unknowns import LOG_DIAMETER, LOG_GAIN, UNKNOWNS, material
@@ -48,7 +48,7 @@ def add_outlines(solver: SphereSolver, fit: SphereFit, rows: np.ndarray) -> Sphe
             others -= sum(map(field_of, parts))
             if not len(parts) and (outline.misfit <= WRONG_SPHERE) == is_lit:
                 break
-        members.searches[row] = max(members.searches[row], 3)
+        members.searches[row] = max(members.searches[row], OUTLINE_NEXT + 1)
         others += field_of(row)
     return solver.evaluate(fit, members[alive])
 

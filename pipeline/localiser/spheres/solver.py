@@ -8,8 +8,8 @@ import numpy as np
 from ....optics import Array, RadialModel
 from .foci import Foci
 from .library import DELAYS_RAD, SIZES, Library, common_contrasts
-from .members import Members, touching
-from .outlines import Outline, depth_of_focus_um
+from .members import OUTLINE_NEXT, SETTLED, Members, touching
+from .outlines import ELONGATED_MISFIT, Outline, depth_of_focus_um
 from .population import Population
 from .profiles import Likelihood, Rings, descend, intensities, likelihood, newton_step
 from .residual import Residual, Residuals
@@ -146,12 +146,17 @@ class SphereSolver:
         hopeful = gain > LEAST_GAIN / 2
         return self._best(rings[hopeful], starts[hopeful]) if hopeful.any() else Members.of(starts[:0, 0])
 
-    def adopt(self, fit: SphereFit, unknowns: np.ndarray) -> Members:
-        """Return those of the spheres that are in this frame about where they were expected."""
+    def adopt(self, fit: SphereFit, expected: Members) -> Members:
+        """Return those of the last frame's spheres that are in this one about where they were expected."""
+        unknowns = expected.unknowns
         rings = self.rings(fit, unknowns[:, :3], self.spectra.apparent_um(unknowns), self.spectra.radii_um(unknowns))
         at = likelihood(self.spectra, rings, unknowns)
         present = at.gain + at.power > 0.6 * at.power  # the rings hold 0.3 of the sphere or more
-        return replace(Members.of(unknowns), gain=at.gain, searched_gain=np.full(len(at), np.inf))[present]
+        # What a search or an outline has settled is not tried again, but a misfit that needed an outline still does.
+        needs_outline = np.array([bool(each and each.misfit > ELONGATED_MISFIT) for each in expected.outline], bool)
+        searches = np.select([needs_outline, expected.searches > 1], [OUTLINE_NEXT, SETTLED], expected.searches)
+        kept = replace(expected, gain=at.gain, searched_gain=np.full(len(at), np.inf), searches=searches)
+        return replace(kept, outline=np.full(len(at), None))[present]
 
     def search_again(self, fit: SphereFit, rows: np.ndarray) -> Members:
         """Return the fit's spheres, with these moved to the best of all the minima that their rings have."""
