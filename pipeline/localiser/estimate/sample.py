@@ -9,6 +9,7 @@ from ....optics import Array, Backend, Light
 from ....rig import Particle, Rig, Sample
 from ..detect.detectors import Detector
 from ..model import FrameFit
+from ..spheres.members import Members
 from ..spheres.model import SphereModel
 from ..spheres.outlines import depth_of_focus_um
 from ..spheres.unknowns import contrasts, diameters_um
@@ -17,6 +18,7 @@ from .rig import MANY_POINTS, POINT_SPOTS, RigEstimate, check_declared, estimate
 
 LARGEST_BEAD, LONGEST_DELAY_RAD = 3.0, 6.5  # in resolutions, and in phase; a larger sphere is a lens
 WEAK_DELAY_RAD = 3.3  # past this a bead's amplitude stops growing with its size, and cannot show that beads are alike
+FAINT_DELAY_RAD = 0.5  # a large sphere that delays the light less is more likely a blemish of the background
 MANY = 200  # objects in a frame; the sphere model would take seconds for more
 MIRRORED_SHARE = 0.2  # of the clearest spheres, that must fit better beyond the focal plane for it to be searched
 SIZE_AGREEMENT, CONTRAST_AGREEMENT = 0.04, 0.15  # within which a few spheres count as beads of one kind
@@ -30,34 +32,39 @@ def estimate_sample(rig: Rig, flat: Array, backend: Backend, detector: Detector,
 
     The bead model is the quicker, and is chosen for small beads that are alike or many. Without `fit` it always is.
     """
-    declared = (
-        check_declared(rig, flat, backend, detector)
-        if rig.particle and (not fit or _is_bead(rig, rig.particle))
-        else None
-    )
-    if declared and declared.sure and (not fit or _suffices(declared)):
-        return declared
+    declared = None
+    if rig.particle and (not fit or _is_bead(rig, rig.particle)):
+        declared = check_declared(rig, flat, backend, detector)
+        if declared.sure and (not fit or _suffices(declared)):
+            return declared
     spheres = SphereModel(rig, flat.shape, backend)
-    hologram = spheres.hologram(flat)
-    survey = spheres.fitter.survey(hologram)
+    survey = spheres.fitter.survey(spheres.hologram(flat))
     if _may_be_mirrored(rig) and spheres.solver.mirrored(survey).sum() > MIRRORED_SHARE * len(survey.members):
         deepest_um = max(abs(rig.sample.z_min_um), abs(rig.sample.z_max_um))
         both_sides = estimate_sample(with_depths(rig, -deepest_um, deepest_um), flat, backend, detector, fit)
         return _one_side_if_enough(rig, both_sides)
-    unknowns = survey.members.unknowns
-    are_small = not len(unknowns) or _is_bead(rig, _median_sphere(rig, unknowns))
-    is_large = [not _is_bead(rig, _median_sphere(rig, each[None])) for each in unknowns]
-    has_large = bool(survey.members.gain[is_large].sum() > (1 - ALIKE_SHARE) * survey.members.gain.sum())
-    # The sphere model is quick for a few, and tells a size from the damping of partly coherent light.
-    is_busy = not fit or not len(unknowns) or spheres.fitter.foci_seen > MANY_POINTS / 2
-    beads = estimate_beads(rig, flat, backend, FEW_PARTICLES) if are_small and is_busy else None
-    if beads and (
-        not fit or (_suffices(beads) and (beads.crowded or beads.count >= (MANY if has_large else MANY_POINTS)))
-    ):
+    if beads := _as_beads(rig, flat, backend, spheres, survey.members, fit):
         return beads
     if declared and declared.crowded:
         return declared
-    return _from_spheres(rig, spheres, spheres.fit(hologram, flat, None), fit, declared)
+    return _from_spheres(rig, spheres, spheres.fit(survey.hologram, flat, None), fit, declared)
+
+
+def _as_beads(
+    rig: Rig, flat: Array, backend: Backend, spheres: SphereModel, surveyed: Members, fit: bool
+) -> RigEstimate | None:
+    """The estimate as beads, if the surveyed spheres are small and there prove to be enough of them.
+
+    The sphere model is quick for a few, and tells a size from the damping of partly coherent light.
+    """
+    is_large = np.array([not _is_bead(rig, _median_sphere(rig, each[None])) for each in surveyed.unknowns], bool)
+    is_large &= abs(spheres.solver.spectra.delays_rad(surveyed.unknowns)) > FAINT_DELAY_RAD
+    is_few = fit and len(surveyed) and spheres.fitter.foci_seen <= MANY_POINTS / 2
+    if is_few or 2 * is_large.sum() > len(is_large) or not (beads := estimate_beads(rig, flat, backend, FEW_PARTICLES)):
+        return None
+    has_large = surveyed.gain[is_large].sum() > (1 - ALIKE_SHARE) * surveyed.gain.sum()
+    is_enough = beads.crowded or beads.count >= (MANY if has_large else MANY_POINTS)
+    return beads if not fit or (is_enough and _suffices(beads)) else None
 
 
 def _suffices(estimate: RigEstimate) -> bool:
@@ -152,7 +159,7 @@ def _from_spheres(
     are_alike = min(np.mean(agreeing), np.average(agreeing, weights=members.gain)) >= ALIKE_SHARE
     is_confirmed = declared and declared.sure and not declared.mixed and declared.explained > ALIKE_SHARE
     are_alike = (are_alike and len(rows) >= 3) or (is_confirmed and _is_bead(rig, particle, WEAK_DELAY_RAD))
-    are_clear = members.are_spheres.all() and np.median(contrasts(members.unknowns).imag) < CLEAR
+    are_clear = members.are_spheres.mean() >= ALIKE_SHARE and np.median(contrasts(members.unknowns).imag) < CLEAR
     is_points = len(rows) >= MANY_POINTS and particle.diameter_um < POINT_SPOTS * spheres.sampling.resolution_um
     if is_points and np.quantile(diameters_um(members.unknowns), 0.9) < 1.5 * particle.diameter_um:
         are_alike = are_clear = True  # near enough, for many points

@@ -53,4 +53,6 @@ def static_pattern(rig: Rig, flats: Sequence[np.ndarray], backend: Backend, dete
         moving = (np.divide(flat, static, out=np.ones_like(flat), where=static > 0) for flat in flats)  # 0 if dead
         ghosts = (fringes(operators, each, math.inf) for each in moving)
         static = np.mean([flat / ghost for flat, ghost in zip(flats, ghosts, strict=True)], axis=0)
+        better = estimate_sample(rig, FlatField(static, backend)(flats[0]), backend, detector, fit=False)
+        operators = Operators(better.rig, static.shape, backend) if better.sure and better.rig.particle else operators
     return static / fringes(operators, static, BRIGHTEST_STILL)

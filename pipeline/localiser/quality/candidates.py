@@ -27,6 +27,7 @@ SURE = 0.8
 WORTHWHILE = 0.1  # the share of the noise that must go with the sure particles
 SPHERE_SHARE = 0.85  # of an object's light, that one bead must have for the object to be a sphere
 EDGE_SPOTS = 5  # in resolutions
+DEPTH_PER_TAPER = 0.3  # a sphere of another size is also a lens of another power, which shifts its focus
 ERROR_ALLOWANCE = 1.5  # neighbours share light, which a particle's own block of the fit does not know
 WANDER = 0.31  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
 
@@ -58,6 +59,7 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
     # Twice as bright as the rest, it is probably a pair within one focus; in focus, it overlaps its twin image.
     pair = abs(parts.amplitude) > PAIR_AMPLITUDE * large_amplitude(fit)
     in_focus = abs(parts.xyz_um[:, 2]) < 0.25 * sampling.focus_depth_um
+    error_um[:, 2] = np.hypot(error_um[:, 2], DEPTH_PER_TAPER * parts.taper_um)
     error_um = np.hypot(error_um, np.column_stack([pair, pair, pair | in_focus]) * sampling.radian_um)
     # At the view's edge, a faint bead may be the end of the streak of one outside it.
     room_um = np.minimum(parts.xyz_um[:, :2], sampling.view_um[::-1] - parts.xyz_um[:, :2]).min(axis=1)

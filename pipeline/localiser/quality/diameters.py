@@ -16,7 +16,8 @@ from ..fit.operators import SIZE_RATIOS, Operators
 
 FEWEST_TO_COMPARE = 8
 USUAL_CONTRAST_SPREAD = 0.1  # of the index contrast, where the beads are too few to show it
-MODEL_ERROR, SMALL_MODEL_ERROR = 0.02, 0.02  # of the model particle's diameter; the second at one resolution across
+MODEL_ERROR, SMALL_MODEL_ERROR = 0.035, 0.02  # of the model particle's diameter; the second at one resolution across
+UNLIKE_ERROR = 0.25  # of a bead's log size over the model particle's, since a taper only approximates that
 WORST_SIZE, WORST_INDEX = 0.25, 0.06  # a larger error determines nothing
 
 
@@ -62,11 +63,11 @@ def size_beads(operators: Operators, fit: Fit, beads: Scatterers, uncertainty: U
     trust = slope**2 * taper_variance / (slope**2 * taper_variance + noise + contrast_variance)
     log_ratio = by_taper + trust * excess / slope
     common = math.hypot(MODEL_ERROR, SMALL_MODEL_ERROR * (sampling.resolution_um / particle.diameter_um) ** 2)
-    size_error = np.sqrt(taper_variance * (1 - trust) + common**2)
+    size_error = np.sqrt(taper_variance * (1 - trust) + common**2 + (UNLIKE_ERROR * log_ratio) ** 2)
 
     share = contrast_variance / (slope**2 * taper_variance + noise + contrast_variance)
     contrast = (particle.index - sampling.light.medium_index) * np.exp(share * excess)
-    index_error = abs(contrast) * np.sqrt(contrast_variance * (1 - share) + (3 * common) ** 2 + 0.1**2)
+    index_error = abs(contrast) * np.sqrt(contrast_variance * (1 - share) + (3 * common) ** 2 + 0.1**2 + log_ratio**2)
     diameter_um = np.where(size_error < WORST_SIZE, particle.diameter_um * np.exp(log_ratio), np.nan)
     known = np.where((index_error < WORST_INDEX) & (size_error < WORST_SIZE), 1, np.nan)
     return Sizes(

@@ -17,6 +17,9 @@ MOST_ROUNDS, OUTSIDE_ROUNDS = 14, 4  # what lies outside the view is fitted only
 LEARNING_PASSES = 6
 SURVEYED = 12
 UNFITTED_SNR = 8.5
+LEAST_PROGRESS = 0.01  # of the noise, in a round
+STEADY_SHARE, THOROUGH_PERIOD = 0.8, 8  # where this share of the spheres is found again, most frames get a quick search
+SLIGHT_SHARE = 0.02  # of a sphere's χ²
 CLEARER = 4
 TOUCHING = 1.2  # in diameters between centres
 SERIOUS_SHARE, SERIOUS_SNRS = 0.006, (7, 15)  # a lesser misfit neither makes an object another shape, nor breeds ghosts
@@ -49,12 +52,20 @@ class SphereFitter:
         solver.population = replace(solver.population, speckle=speckle)
         if expected and (lit := expected[expected.unknowns[:, LOG_GAIN] > DARK]):
             fit = solver.refine(solver.evaluate(fit, solver.adopt(fit, lit)), sweeps=3)
+        is_steady = (
+            bool(expected) and len(fit.members) > STEADY_SHARE * len(expected) and self._frames % THOROUGH_PERIOD > 0
+        )
         is_young = self._frames < 1 or not len(solver.population.learnt)
+        stalled = 0  # rounds; a misfit takes several to pass through all its remedies
         for count in range(MOST_ROUNDS):
-            foci = self._foci(fit, outside=count < OUTSIDE_ROUNDS)
+            foci = self._foci(fit, outside=count < OUTSIDE_ROUNDS, quick=is_steady)
             if len(fit.members) > MOST_SPHERES:
                 break
+            level = fit.residual.level
             fit, goes_on = self._round(fit, foci, is_young)
+            stalled = stalled + 1 if fit.residual.level > (1 - LEAST_PROGRESS) * level else 0
+            if stalled >= SETTLED:
+                break
             if not goes_on and len(self._unfitted):
                 fit = outline_foci(solver, fit, self._unfitted)
             elif not goes_on:
@@ -144,11 +155,16 @@ class SphereFitter:
             return replace(fit, members=members), is_pending
         return grown, is_pending or foci.snr.max(initial=0) > CLEAR_SNR  # what is fainter hides nothing more
 
-    def _foci(self, fit: SphereFit, outside: bool) -> Foci:
-        """The strongest foci at any scale, but those of objects for which all has been tried."""
+    def _foci(self, fit: SphereFit, outside: bool, quick: bool = False) -> Foci:
+        """The strongest foci at any scale, but those of objects for which all has been tried.
+
+        A `quick` search passes over slight misfits, and tries the finest scale only if another shows something.
+        """
         foci = unfitted = Foci.none()
         for scale in self._scales:
             if scale.voxels > CHEAP_VOXELS and foci.snr.max(initial=0) > CLEAR_SNR:
+                break
+            if quick and scale is self._scales[-1] is not self._scales[0] and not len(foci):
                 break
             found = scale.search(fit.residual)
             found = found[np.argsort(-found.snr)[: 10 * MOST_NEW]]
@@ -162,6 +178,7 @@ class SphereFitter:
             unfitted += found[
                 ~untried & (host < 0) & self.solver.model.sampling.in_view(found.xyz_um) & (found.snr > UNFITTED_SNR)
             ]
+            untried &= ~(quick & (found.snr**2 < SLIGHT_SHARE * np.append(fit.members.gain, 0)[host]))
             foci += found[untried & (seen | (outside & (found.snr > CLEAR_SNR)))]
         self._unfitted = unfitted[unfitted.snr > 0.7 * unfitted.snr.max(initial=0)]
         foci = foci[foci.snr > STRONGEST_SHARE * foci.snr.max(initial=0)]
