@@ -55,7 +55,8 @@ def calibrate(
         report = calibration.calibrate(described, shots, stage, typer.echo)
     typer.echo("\n".join([*(f"{name:26}{value}" for name, value in report.lines()), *report.notes]))
     report.write(output)
-    relative = Path(os.path.relpath(output, rig.parent))
+    is_on_one_drive = output.absolute().drive.lower() == rig.absolute().drive.lower()
+    relative = Path(os.path.relpath(output, rig.parent)) if is_on_one_drive else output.absolute()
     typer.echo(f"Wrote {output} and {output.with_suffix('.png')}. To use it, put this line at the top of {rig}:")
     typer.echo(f'calibration = "{relative.as_posix()}"')
 

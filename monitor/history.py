@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -14,12 +15,18 @@ TRAIL_STEPS = 6000  # in all; a crowded frame gets trails that are as long, in f
 FLOW_ROWS = 20_000
 TREND_POINTS = 600
 SURVEY_ROWS = 40_000
-SURVEY_S = 3.0  # between looks at where the fluid is, each of which holds the window up for about 50 ms
+SURVEY_S = 3.0  # between looks at where the fluid is, which another thread takes so that the window goes on
 
 
 def speeds(particles: np.ndarray) -> np.ndarray:
     """Return each particle's speed, which is NaN on a track's first frame."""
     return np.linalg.norm(vectors(particles, VELOCITY), axis=1)
+
+
+def _survey(frames: list[Detections], view_um: np.ndarray) -> tuple[float, np.ndarray]:
+    from ..pipeline.flow.products import survey_frames  # slow to import, and only the flow pane needs it
+
+    return survey_frames(frames, view_um)
 
 
 class History:
@@ -30,6 +37,8 @@ class History:
         self._counted: deque[Detections] = deque(maxlen=KEPT_FRAMES)  # those that were not skipped
         self._number, self._time = -1, 0.0
         self._stuck, self._volume_ul, self._surveyed_s, self._surveyed = np.empty(0, int), np.nan, -np.inf, -1
+        self._thread = ThreadPoolExecutor(max_workers=1)
+        self._survey: Future[tuple[float, np.ndarray]] | None = None
         self._trend: list[tuple[float, float, float]] = []
         self._added, self._stride = 0, 1  # the trend has a point for every stride-th frame
 
@@ -83,10 +92,11 @@ class History:
 
     def volume_ul(self, view_um: np.ndarray) -> float:
         """Return the wetted volume within a (3, 2) view. It and the stuck beads are found afresh every few seconds."""
-        from ..pipeline.flow.products import survey_frames  # slow to import, and only the flow pane needs it
-
-        if self._counted and self._surveyed != self._number and time.monotonic() - self._surveyed_s > SURVEY_S:
-            self._volume_ul, self._stuck = survey_frames(self._latest(SURVEY_ROWS), view_um)
+        if self._survey and self._survey.done():
+            (self._volume_ul, self._stuck), self._survey = self._survey.result(), None
+        is_due = self._surveyed != self._number and time.monotonic() - self._surveyed_s > SURVEY_S
+        if self._counted and is_due and not self._survey:
+            self._survey = self._thread.submit(_survey, self._latest(SURVEY_ROWS), view_um)
             self._surveyed, self._surveyed_s = self._number, time.monotonic()
         return self._volume_ul
 

@@ -34,6 +34,7 @@ class FlowPane(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._shown: Shown | None = None
+        self._per_ul = np.nan
         self._field, self._layers = plot("x (µm)", "y (µm)"), plot("Velocity (µm/s)", "z (µm)")
         self._counts, self._speeds = plot("Time (s)", "Particles"), plot("Time (s)", "µm/s")
         self._field.invertY()
@@ -57,10 +58,11 @@ class FlowPane(QWidget):
 
     def draw(self, shown: Shown, history: History) -> None:
         """Bring the charts up to date, unless they show this frame already."""
-        if shown is self._shown:
+        per_ul = 1 / history.volume_ul(shown.bounds_um)
+        if shown is self._shown and np.array_equal(per_ul, self._per_ul, equal_nan=True):
             return
         self._shown, bounds_um, unit = shown, shown.bounds_um, shown.time_unit
-        per_ul = 1 / history.volume_ul(bounds_um)
+        self._per_ul = per_ul
         xyz_um, velocity = history.motion()
         centres_um, means = cell_means(xyz_um[:, :2], velocity[:, :2], bounds_um[:2], CELLS)
         fastest = np.hypot(*means.T).max(initial=0)
@@ -83,7 +85,7 @@ class FlowPane(QWidget):
             chart.setYRange(0, 1.15 * values[is_known].max(initial=0) or 5, padding=0)
             chart.setXRange(time[0] - time[-1] or -1, 0, padding=0.02)
             chart.setLabel("bottom", f"Time from now ({unit})")
-        counted = f"{count[-1]:,.0f} particles, {count[-1] * per_ul:,.0f} per µL"
+        counted = f"{count[-1]:,.0f} particles" + (f", {count[-1] * per_ul:,.0f} per µL" if np.isfinite(per_ul) else "")
         _title(self._counts, counted if np.isfinite(count[-1]) else "Particles")
         _title(self._speeds, f"Mean speed {speed[-1]:.3g} µm/{unit}" if np.isfinite(speed[-1]) else "Mean speed")
         self._layers.setLabel("bottom", f"Velocity (µm/{unit})")

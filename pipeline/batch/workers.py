@@ -39,7 +39,9 @@ def spread(workers: Workers | None, task: Task, requests: Iterable[tuple[Key, by
             pending[workers.submit(name, request)] = key
         if not pending:
             return
-        future = wait(pending, return_when=FIRST_COMPLETED).done.pop()
+        if not (done := wait(pending, 0.5, FIRST_COMPLETED).done):  # on Windows, Ctrl-C cannot end an endless wait
+            continue
+        future = done.pop()
         if (answer := future.result()).startswith(REFUSAL):
             raise HoloflowError(answer[1:].decode(errors="replace"))
         yield pending.pop(future), answer[1:]

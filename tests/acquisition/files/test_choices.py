@@ -16,7 +16,7 @@ def test_a_dataset_is_asked_for_only_when_several_could_be_meant(tmp_path, pictu
     scipy.io.savemat(tmp_path / "scan.mat", {"holograms": np.moveaxis(pictures, 0, -1), "empty": pictures[0]})
     for path in (f"{tmp_path}/scan.h5:/entry/", f"{tmp_path}/scan.mat:"):
         with pytest.raises(HoloflowError, match=r"several datasets could be meant.*/holograms"):
-            play(path.partition(":")[0])
+            play(path.rpartition(":")[0])
         with pytest.raises(HoloflowError, match=r"no pictures at \S*/absent.*/empty"):
             play(f"{path}absent")
         with open_inputs(f"{path}holograms", small_rig, background=f"{path}empty") as inputs:

@@ -101,7 +101,7 @@ def test_files_that_vanish_end_the_work(tmp_path, pictures, small_rig):
     paths = save_images(tmp_path, range(6), pictures)
     with open_inputs(tmp_path, small_rig) as inputs:
         paths[3].unlink()
-        with pytest.raises(HoloflowError, match="No such file"):
+        with pytest.raises(HoloflowError, match=r"No such file|not found|cannot find"):
             inputs.film.records(3)
 
 
