@@ -19,7 +19,8 @@ SURVEYED = 12
 UNFITTED_SNR = 8.5
 LEAST_PROGRESS = 0.01  # of the noise, in a round
 STEADY_SHARE, THOROUGH_PERIOD = 0.8, 8  # where this share of the spheres is found again, most frames get a quick search
-SLIGHT_SHARE = 0.02  # of a sphere's χ²
+QUICK_ROUNDS = 3
+SLIGHT_SHARE = 0.05  # of a sphere's χ²
 CLEARER = 4
 TOUCHING = 1.2  # in diameters between centres
 SERIOUS_SHARE, SERIOUS_SNRS = 0.006, (7, 15)  # a lesser misfit neither makes an object another shape, nor breeds ghosts
@@ -51,13 +52,13 @@ class SphereFitter:
         speckle = float(np.clip(SPECKLE_PER_CONTRAST * math.sqrt(fit.empty.power), LEAST_SPECKLE, 0.2))
         solver.population = replace(solver.population, speckle=speckle)
         if expected and (lit := expected[expected.unknowns[:, LOG_GAIN] > DARK]):
-            fit = solver.refine(solver.evaluate(fit, solver.adopt(fit, lit)), sweeps=3)
+            fit = solver.refine(solver.evaluate(fit, solver.adopt(fit, lit)), sweeps=2)
         is_steady = (
             bool(expected) and len(fit.members) > STEADY_SHARE * len(expected) and self._frames % THOROUGH_PERIOD > 0
         )
         is_young = self._frames < 1 or not len(solver.population.learnt)
         stalled = 0  # rounds; a misfit takes several to pass through all its remedies
-        for count in range(MOST_ROUNDS):
+        for count in range(QUICK_ROUNDS if is_steady else MOST_ROUNDS):
             foci = self._foci(fit, outside=count < OUTSIDE_ROUNDS, quick=is_steady)
             if len(fit.members) > MOST_SPHERES:
                 break
@@ -178,7 +179,9 @@ class SphereFitter:
             unfitted += found[
                 ~untried & (host < 0) & self.solver.model.sampling.in_view(found.xyz_um) & (found.snr > UNFITTED_SNR)
             ]
-            untried &= ~(quick & (found.snr**2 < SLIGHT_SHARE * np.append(fit.members.gain, 0)[host]))
+            if quick:  # beside the sphere that it lies on, or else the faintest ones
+                gain = np.append(fit.members.gain, np.quantile(fit.members.gain, 0.2))[host]
+                untried &= found.snr**2 > np.maximum(SLIGHT_SHARE * gain, CLEAR_SNR**2)
             foci += found[untried & (seen | (outside & (found.snr > CLEAR_SNR)))]
         self._unfitted = unfitted[unfitted.snr > 0.7 * unfitted.snr.max(initial=0)]
         foci = foci[foci.snr > STRONGEST_SHARE * foci.snr.max(initial=0)]
