@@ -68,9 +68,9 @@ class ForwardModel:
         self._rates = [upload(np.stack([np.ones(PATCH), -k, bend(k)])) for k in axis_k]
         self._slopes = [upload(k / light.kz(np.hypot(k, sampling.band_k / 3))) for k in axis_k]
         self._rolloffs = [upload(fade(abs(k), sampling.band_k, 1.06 * abs(k).max())) for k in axis_k]
-        ky, kx = np.meshgrid(*axis_k, indexing="ij")
-        basis = np.stack([np.ones_like(kx), -kx, -ky, bend(kx) + bend(ky)], axis=-1)
-        self._moments = upload((basis[..., :, None] * basis[..., None, :]).reshape(PATCH, PATCH, 16))
+        first, second = np.triu_indices(3)
+        self._moments = [rates[first] * rates[second] for rates in self._rates]  # (6, PATCH) for each axis
+        self._assembly = upload(_assembly(first, second))
         self._patch_rings = sampling.rings((PATCH, PATCH))
 
     def patches(self, particles: Scatterers) -> Patches:
@@ -142,10 +142,15 @@ class ForwardModel:
 
     def information(self, particles: Scatterers, rays: Array) -> Array:
         """The (n, 4, 4) Fisher information on phase, x, y and z at unit amplitude, given the `patch_information`."""
-        moments = (rays[:, :, None] * self._moments).reshape(PATCH, -1)
-        down, across = (self.seen(particles, axis) * self._taper(particles, axis) ** 2 for axis in (0, 1))
-        by_column = product(self.backend, down, moments).reshape(-1, PATCH, 16)
-        return product(self.backend, across[:, None, :], by_column).reshape(-1, 4, 4)
+        down, across = self.backend.map(
+            lambda axis: self.seen(particles, axis) * self._taper(particles, axis) ** 2, (0, 1)
+        )
+        # Each ray's (1, -kx, -ky, kz - K) is a sum of products of a function of ky and one of kx, and so are their products.
+        by_column = product(self.backend, down, (self._moments[0].T[:, :, None] * rays[:, None, :]).reshape(PATCH, -1))
+        sums = product(
+            self.backend, (by_column.reshape(-1, 6, PATCH) * across[:, None, :]).reshape(-1, PATCH), self._moments[1].T
+        )
+        return product(self.backend, sums.reshape(-1, 36), self._assembly).reshape(-1, 4, 4)
 
     def seen(self, particles: Scatterers, axis: int) -> Array:
         """How much of each of a particle's rays lands in the view along one axis, as (n, PATCH)."""
@@ -168,6 +173,15 @@ class ForwardModel:
 
     def _taper(self, particles: Scatterers, axis: int) -> Array:
         return self.backend.xp.exp(particles.taper_um[:, None] * self._rates[axis][2])
+
+
+def _assembly(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The (36, 16) matrix that sums the moments along y and x, of these pairs of rates, into the information."""
+    terms = np.zeros((4, 3, 3))  # for each unknown, the rates along y and along x whose products add up to its own
+    terms[0, 0, 0] = terms[1, 0, 1] = terms[2, 1, 0] = terms[3, 2, 0] = terms[3, 0, 2] = 1
+    pair = np.zeros((3, 3, 6))
+    pair[first, second, range(6)] = pair[second, first, range(6)] = 1
+    return np.einsum("iab,jcd,acy,bdx->yxij", terms, terms, pair, pair).reshape(36, 16)
 
 
 def _separable_kz(sampling: Sampling) -> tuple[Callable[[np.ndarray], np.ndarray], float]:

@@ -24,9 +24,9 @@ def resize_wrapped(backend: Backend, array: Array, length: int, axis: int, head:
     head = (kept + 1) // 2 if head is None else head
     shape = list(array.shape)
     shape[axis] = length
-    resized = backend.xp.zeros(shape, array.dtype)
+    resized = backend.xp.empty(shape, array.dtype)
     source, target = array.swapaxes(0, axis), resized.swapaxes(0, axis)
-    target[:head] = source[:head]
+    target[:head], target[head : length - kept + head] = source[:head], 0
     target[length - kept + head :] = source[len(source) - kept + head :]
     return resized
 
@@ -38,7 +38,7 @@ def synthesise(backend: Backend, spectrum: Array, cell: tuple[int, ...], corner:
 
 
 def analyse(backend: Backend, image: Array, cell: tuple[int, ...], band: tuple[int, ...]) -> Array:
-    """The adjoint of `synthesise`: the lowest `band` bins of the FFT of `image`, padded with zeros to `cell`."""
+    """Return the adjoint of `synthesise`: the lowest `band` bins of the FFT of `image`, padded with zeros to `cell`."""
     rows = backend.fft(resize_wrapped(backend, image, cell[1], 1, head=image.shape[1]), (1,))
     rows = resize_wrapped(backend, rows, band[1], 1)
     columns = backend.fft(resize_wrapped(backend, rows, cell[0], 0, head=image.shape[0]), (0,))

@@ -113,7 +113,9 @@ class Sampling:
 
     def padded(self, extra_um: float) -> tuple[int, ...]:
         """A quick FFT shape that holds the view and `extra_um` more."""
-        return tuple(fast_even(n + extra_um / pitch) for n, pitch in zip(self.grid, self.pitch_um, strict=True))
+        lengths = (fast_even(n + extra_um / pitch) for n, pitch in zip(self.grid, self.pitch_um, strict=True))
+        # The rows of a large array of such a length all fall in the same few sets of a processor's cache.
+        return tuple(fast_even(n + 1) if n % 128 == 0 and n > 256 else n for n in lengths)
 
     @cached_property
     def ring_k(self) -> np.ndarray:

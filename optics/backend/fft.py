@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from .kernels import compiled
-from .vectors import LANES, load, load_rows, scaled, store, transposed, turned
+from .vectors import LANES, load, load_rows, prefetch, scaled, store, transposed, turned
 
 SIN_3 = math.sin(2 * math.pi / 3)
 COS_5, SIN_5 = math.cos(2 * math.pi / 5), math.sin(2 * math.pi / 5)
@@ -59,6 +59,7 @@ def _transform(
         start = first // inner * inner * length + first % inner
         if first + LANES <= lines and first % inner + LANES <= inner:  # neighbouring columns
             for n in range(length):
+                prefetch(flat, start + n * inner + 2 * LANES - 1)
                 store(work, places[n], load(flat, start + n * inner))
             _passes(work, radices, roots, sign)
             for n in range(length):

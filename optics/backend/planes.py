@@ -20,14 +20,17 @@ def recur(backend: Backend, now: Array, before: Array, factor: Array, copy: Arra
 
 
 def high_values(backend: Backend, pairs: Array, bar_y: Array, bar_x: Array) -> tuple[np.ndarray, np.ndarray]:
-    """Return the flat indices and the values of the voxels above bar_y[plane, y] · bar_x[plane, x], on the host.
+    """Return the flat indices and the values of each plane's peaks above bar_y[plane, y] · bar_x[plane, x].
 
     `pairs` is complex, and holds two real planes in each of its own. The last may be left unused.
     """
     if backend.device == "cpu":
         return _high_values(pairs, bar_y, bar_x)
     planes = unpaired(backend, pairs)[: len(bar_y)]
-    high = backend.xp.flatnonzero(planes > bar_y[:, :, None] * bar_x[:, None, :])
+    is_high = planes > bar_y[:, :, None] * bar_x[:, None, :]
+    for axis, shift in ((1, 1), (1, -1), (2, 1), (2, -1)):
+        is_high &= planes >= backend.xp.roll(planes, shift, axis)
+    high = backend.xp.flatnonzero(is_high)
     return tuple(backend.download_all(high, planes.take(high)))  # pyright: ignore[reportReturnType]
 
 
@@ -59,10 +62,23 @@ def _high_values(pairs: np.ndarray, bar_y: np.ndarray, bar_x: np.ndarray) -> tup
     for plane, y in zip(*np.nonzero(counts)):  # noqa: B905
         for x in range(columns):
             value = pairs[plane // 2, y, x].imag if plane % 2 else pairs[plane // 2, y, x].real
-            if value > bar_y[plane, y] * bar_x[plane, x] and found < room:
+            if (
+                value > bar_y[plane, y] * bar_x[plane, x]
+                and found < room
+                and _is_peak(pairs[plane // 2], plane % 2, y, x)
+            ):
                 indices[found], values[found] = (plane * rows + y) * columns + x, value
                 found += 1
     return indices[:found], values[:found]
+
+
+@compiled
+def _is_peak(pair: np.ndarray, odd: int, y: int, x: int) -> bool:
+    for other in (pair[y - 1, x], pair[(y + 1) % len(pair), x], pair[y, x - 1], pair[y, (x + 1) % pair.shape[1]]):
+        step = other - pair[y, x]
+        if (step.imag if odd else step.real) > 0:
+            return False
+    return True
 
 
 @compiled

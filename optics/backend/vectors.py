@@ -62,6 +62,22 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for `array[index]` to be brought into the second-level cache. It may lie beyond the array."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        function = builder.module.declare_intrinsic(
+            "llvm.prefetch", [byte], ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        )
+        builder.call(
+            function, [builder.bitcast(_address(context, builder, array, *values), byte), word(0), word(2), word(1)]
+        )
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def scaled(_: Any, vector: Any, factor: Any) -> Any:
     """Return the vector times a real number."""
 

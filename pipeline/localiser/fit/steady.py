@@ -12,7 +12,7 @@ from .operators import Operators
 from .rounds import propose, prune
 
 STEPS = (3, 2)  # before and after new beads are proposed
-RENEWED_SHARE = 0.07  # of its cone's radius; planes are searched again once their beads have travelled this far,
+RENEWED_SHARE = 0.11  # of its cone's radius; planes are searched again once their beads have travelled this far,
 LONGEST_PERIOD = 4  # or after this many frames
 TOLERATED_NOISE = 1.8  # times that of a full fit; the last step's residual is a little higher than a converged one
 CLEAR_SNR = 20  # of a bead in the residual's noise; a fainter sample needs every round of the full fit

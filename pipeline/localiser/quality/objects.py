@@ -31,10 +31,11 @@ def group_objects(sampling: Sampling, particles: Scatterers, unexplained: float)
     links = [np.stack([bright[halo], faint[halo]])]
 
     in_view = sampling.in_view(xyz_um)
-    touching = np.stack(close_pairs(sampling, xyz_um, size, *TOUCHING))
-    wider = close_pairs(sampling, xyz_um[in_view], size[in_view], 4 * TOUCHING[0], TOUCHING[1])
+    wider = np.stack(close_pairs(sampling, xyz_um, size, 4 * TOUCHING[0], TOUCHING[1]))
+    semi_axes_um = [TOUCHING[0] * sampling.resolution_um] * 2 + [TOUCHING[1] * sampling.focus_depth_um]
+    touching = wider[:, np.linalg.norm((xyz_um[wider[0]] - xyz_um[wider[1]]) / semi_axes_um, axis=1) <= 1]
     count = in_view[touching].all(axis=0).sum()
-    by_chance = (len(wider.better) - count) / 15  # from the ring around, which has 15 times the area
+    by_chance = (in_view[wider].all(axis=0).sum() - count) / 15  # from the ring around, which has 15 times the area
     if count > CLUSTERED * by_chance + 0.02 * in_view.sum():
         links.append(touching)
     first, second = np.concatenate(links, axis=1)

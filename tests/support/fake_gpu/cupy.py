@@ -35,6 +35,7 @@ FUNCTIONS = {
     "bincount": "x weights minlength",
     "flatnonzero": "a",
     "median": "a axis",
+    "roll": "a shift axis",
     "unravel_index": "indices dims",
     "where": "condition x y",
 }
