@@ -17,6 +17,7 @@ PROPOSAL_CHANCE = 0.4
 LEAST_GAIN = 0.05  # a round that lowers the noise by less is the last
 FEW_ADDED = 0.02  # so is one that adds only this share of the particles in view,
 COMPLETE_SNR = 25  # once the noise is too low to hide any more
+NETWORK_SNR = 5.8  # of one bead among all the others; above this, plain peaks reach the same fit sooner
 HOPEFUL_SNR = 11  # a fit that jams in more noise than this never comes free
 MOST_PERTURBATIONS, PATIENCE = 24, 3
 FORGOTTEN, FORGETTING_LUCK = 0.25, 0.2  # a share of the particles, and the spread added to each one's size
@@ -33,13 +34,13 @@ def fit_frame(
 ) -> Fit:
     """Explain the hologram of `empty`, a fit with no particles.
 
-    `start` is only a guess. If it does not fit the frame, the network makes the first proposal.
+    `start` is only a guess. If it does not fit the frame, the network makes the first proposal in a dense frame.
     """
     with operators.stopwatch("fit"):
         guess = operators.solver.evaluate(empty.hologram, start) if start else empty
     if guess.noise.level < empty.noise.level:
         fit = _grow(operators, _improve(operators, guess, Scatterers.none(), FIRST_STEPS)[0], rounds)
-    elif detect:
+    elif detect and empty.information < NETWORK_SNR**2:
         fit = _grow(operators, first := _add_network_proposals(operators, empty, detect), rounds)
         if rounds == MOST_ROUNDS and fit.information > HOPEFUL_SNR**2 and is_crowded(operators, fit):
             fit = _perturb_and_refit(operators, first, detect)
