@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,28 +31,29 @@ class SimulatedCamera:
     def frames(self) -> Iterator[Frame]:
         """Yield an endless film, as fast as it can be computed."""
         noise = np.random.default_rng([self._simulation.seed, 1])
-        for number, spheres in enumerate(self._scenes()):
+        for number, spheres in enumerate(self.scenes()):
             pixels = Sensor().expose(self._simulator.intensity(spheres), noise)
             yield Frame(number, number / self.frame_rate_hz, pixels)
 
     def truth(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield, for each frame, the numbers of the beads in view and their (n, 3) positions at mid-exposure."""
-        for spheres in self._scenes():
+        for spheres in self.scenes():
             beads = np.flatnonzero(self._simulator.in_view(spheres.xyz_um))
             yield beads, spheres.xyz_um[beads]
 
     def beads(self) -> Spheres:
         """Return all the beads, by number, as they are in the first frame: their diameters and indices stay."""
-        return next(self._scenes())
+        return next(self.scenes())
 
-    def _scenes(self) -> Iterator[Spheres]:
-        rig, simulation, particle = self._rig, self._simulation, self._particle
+    def scenes(self) -> Iterator[Spheres]:
+        """Yield, for each frame, all the particles of the simulated cell."""
+        rig, simulation, simulator = self._rig, self._simulation, self._simulator
         view_um = (simulation.columns * rig.pixel_um, simulation.rows * rig.pixel_um)
-        suspension = Suspension(simulation, rig.sample, particle.diameter_um, self._simulator.cell_um, view_um)
-        index = np.array([kind.index for kind in simulation.kinds or [particle]])[suspension.kind]
+        source_um = rig.optics.source_distance_um
+        suspension = Suspension(simulation, rig.sample, self._particle, simulator.cell_um, view_um, source_um)
         while True:
-            smear_um = suspension.velocity_um_s(suspension.xyz_um) * (rig.camera.exposure_s or EXPOSURE_S)
-            yield Spheres(self._simulator.wrap(suspension.xyz_um), suspension.diameter_um, index, smear_um)
+            spheres = suspension.spheres(rig.camera.exposure_s or EXPOSURE_S)
+            yield replace(spheres, xyz_um=simulator.wrap(spheres.xyz_um))
             suspension.advance(1 / self.frame_rate_hz)
 
 

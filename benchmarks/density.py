@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from holoflow.acquisition.simulated import POLYSTYRENE_BEAD
 from holoflow.pipeline.localiser import Localiser
 from holoflow.rig import Frame, Simulation
-from holoflow.simulation import Sensor, Simulator, Spheres
-from holoflow.simulation.suspension import Suspension
+from holoflow.simulation import Sensor, Simulator, Spheres, Suspension
 from tests.support.samples import PUBLISHED, SimulatedHologram
 
 SHAPE = (1024, 1024)
@@ -24,7 +24,7 @@ def film(counts: list[int], narrow: bool) -> Iterator[SimulatedHologram]:
     view_um = (SHAPE[1] * PUBLISHED.pixel_um, SHAPE[0] * PUBLISHED.pixel_um)
     cell_um = (simulator.cell_um[0], view_um[1]) if narrow else simulator.cell_um
     flow = Simulation(particles=max(counts), speed_um_s=360)
-    suspension = Suspension(flow, PUBLISHED.sample, 1.0, cell_um, view_um)
+    suspension = Suspension(flow, PUBLISHED.sample, POLYSTYRENE_BEAD, cell_um, view_um)
     for number, count in enumerate(counts):
         xyz_um = simulator.wrap(suspension.xyz_um[: len(suspension.xyz_um) * count // max(counts)])
         pixels = Sensor().expose(simulator.intensity(Spheres(xyz_um, 1.0, 1.59)), rng)

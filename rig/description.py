@@ -100,9 +100,11 @@ class Particle(Table):
 
 
 class SimulatedKind(Particle):
-    """One kind of bead in a simulated mixture."""
+    """One kind of particle in a simulated mixture."""
 
     share: float = Field(default=1, gt=0)  # by number, relative to the other kinds
+    absorption_index: float = Field(default=0, ge=0, le=10)  # the imaginary part of the index
+    aspect_ratio: float = Field(default=1, ge=1, le=30)  # a rod's length over its diameter
 
 
 class Simulation(Table):
@@ -118,6 +120,7 @@ class Simulation(Table):
     pulse_um_s: float | None = Field(default=None, ge=0)  # the amplitude by which a pump makes that speed swing
     pulse_hz: float | None = Field(default=None, gt=0)
     size_spread: float | None = Field(default=None, ge=0, le=0.5)  # the diameters' standard deviation over their mean
+    source_spread_rad: float | None = Field(default=None, ge=0, le=0.1)  # of the light's directions, along each axis
     kinds: Annotated[tuple[SimulatedKind, ...], Field(strict=False, min_length=1)] | None = None
     seed: int = Field(default=0, ge=0)
 

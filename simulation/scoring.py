@@ -13,6 +13,8 @@ TOLERANCE_UM = (2.0, 2.0, 6.0)  # semi-axes of the ellipsoid within which a dete
 
 @dataclass(frozen=True)
 class Score:
+    """Counts the hits, false detections and misses, and sums the hits' squared errors. Scores can be added."""
+
     hits: int = 0
     false: int = 0
     missed: int = 0
@@ -24,23 +26,25 @@ class Score:
 
     @property
     def jaccard(self) -> float:
+        """The hits as a share of hits, false detections and misses together."""
         total = self.hits + self.false + self.missed
         return self.hits / total if total else 1.0
 
     @property
     def xy_rms_um(self) -> float:
-        """Per axis."""
+        """The hits' root-mean-square error along one sideways axis."""
         return math.sqrt(self.xy_squares_um2 / (2 * self.hits)) if self.hits else math.nan
 
     @property
     def z_rms_um(self) -> float:
+        """The hits' root-mean-square error in depth."""
         return math.sqrt(self.z_squares_um2 / self.hits) if self.hits else math.nan
 
 
 def match(
     found_um: np.ndarray, true_um: np.ndarray, tolerance_um: tuple[float, ...] = TOLERANCE_UM
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Row numbers of the hits in each (n, 3) array, paired one to one."""
+    """Pair found with true positions one to one, and return the hits' row numbers in each (n, 3) array."""
     # SciPy's balanced trees can crash on points that lie on a lattice.
     found_tree, true_tree = (KDTree(xyz_um / tolerance_um, balanced_tree=False) for xyz_um in (found_um, true_um))
     near = found_tree.sparse_distance_matrix(true_tree, 1.0, output_type="ndarray")
@@ -52,6 +56,7 @@ def match(
 
 
 def score(found_um: np.ndarray, true_um: np.ndarray, tolerance_um: tuple[float, ...] = TOLERANCE_UM) -> Score:
+    """Score (n, 3) found positions against (m, 3) true ones."""
     found, true = match(found_um, true_um, tolerance_um)
     squares = np.square(found_um[found] - true_um[true]).sum(axis=0)
     hits = len(found)

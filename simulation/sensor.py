@@ -1,4 +1,4 @@
-"""From light to counts."""
+"""A simulated sensor, which turns light into counts."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ class Sensor:
     read_noise_electrons: float = 2.5
 
     def expose(self, intensity: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return a frame's noisy 16-bit counts, from an intensity that is 1 where the cell is empty."""
         mean = intensity.astype(np.float32) * self.electrons
         # At hundreds of electrons shot noise is Gaussian, and that is five times quicker to draw.
         noise = np.sqrt(mean + self.read_noise_electrons**2) * rng.standard_normal(mean.shape, np.float32)

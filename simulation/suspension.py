@@ -1,48 +1,56 @@
 """Beads that drift with a flow and diffuse, between reflecting walls."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from ..rig import HoloflowError, Sample, Simulation
+from ..rig import HoloflowError, Particle, Sample, Simulation
+from .spheres import Spheres
 
 THERMAL_ENERGY_J = 1.380649e-23 * 293.15  # at 20 °C
 WATER_VISCOSITY_PA_S = 1.002e-3
 SUBSTEPS = 4  # per frame; enough to keep beads on the vortex's streamlines
 CHANNEL_SHARE = 0.8  # of the view's height, which a pipe or duct takes up at most unless its size is given
-SIZE_STEP = 0.005  # diameters differ by whole multiples of this share, which bounds the Mie fields to be computed
 ODD = np.arange(1, 100, 2)  # the terms of the duct's series
 
 
-def diffusion_um2_s(diameter_um: np.ndarray | float) -> np.ndarray | float:
-    """Return the Stokes-Einstein diffusion coefficient of a sphere in water."""
-    return 1e12 * THERMAL_ENERGY_J / (3 * math.pi * WATER_VISCOSITY_PA_S * diameter_um * 1e-6)
+def diffusion_um2_s(diameter_um: np.ndarray | float, aspect_ratio: np.ndarray | float = 1.0) -> np.ndarray:
+    """Return the Stokes-Einstein diffusion coefficient in water. A rod's is Perrin's mean over its directions."""
+    stretch = np.sqrt(np.square(aspect_ratio) - 1).clip(1e-12)
+    sphere_um2_s = 1e12 * THERMAL_ENERGY_J / (3 * math.pi * WATER_VISCOSITY_PA_S * diameter_um * 1e-6)
+    return sphere_um2_s * (np.arcsinh(stretch) / stretch)
 
 
 class Suspension:
-    """Beads in the flow of a `[simulation]` table. They have `diameter_um` on average, unless the table lists kinds.
+    """Particles in the flow of a `[simulation]` table. They are like `bead`, unless the table lists kinds.
 
-    It repeats in x and y with the periods `cell_um`, so positions are never wrapped and row i is always bead i.
-    `xyz_um` is (n, 3), and `diameter_um` and `kind`, the place in the table's list, are (n,).
+    It repeats in x and y with the periods `cell_um`, so the (n, 3) `xyz_um` are never wrapped and row i is always
+    particle i. `view_um` is the view in the focal plane, which narrows towards a point source.
     """
 
     def __init__(
         self,
         simulation: Simulation,
         sample: Sample,
-        diameter_um: float,
+        bead: Particle,
         cell_um: tuple[float, float],
         view_um: tuple[float, float],
+        source_distance_um: float | None = None,
     ) -> None:
         self._simulation, self._time_s = simulation, 0.0
         self._cell_um, self._rng = np.array(cell_um), np.random.default_rng(simulation.seed)
         self._centre_um = np.array([*view_um, sample.z_min_um + sample.z_max_um]) / 2
         self._has_sides = simulation.flow in ("pipe", "duct")
-        self._half_um = _channel_um(simulation, sample, view_um[1], self._has_sides) / 2
+        source_um = source_distance_um or math.inf
+        height_um = view_um[1] * (1 - sample.z_max_um / source_um)
+        self._half_um = _channel_um(simulation, sample, height_um, self._has_sides) / 2
         low_um, high_um = np.array([[0, 0, 0], [*cell_um, 0]], float)
         walled = slice(1 if self._has_sides else 2, 3)
         low_um[walled], high_um[walled] = (self._centre_um + np.outer([-1, 1], [0, *self._half_um]))[:, walled]
         cells_in_view = view_um[0] / cell_um[0] * (1 if self._has_sides else view_um[1] / cell_um[1])
+        narrowing = 1 - self._centre_um[2] / source_um
+        cells_in_view *= narrowing if self._has_sides else narrowing**2 + (self._half_um[1] / source_um) ** 2 / 3
         count = round(simulation.particles / cells_in_view)
         self.xyz_um = self._rng.uniform(low_um, high_um, (count, 3))
         if simulation.flow == "pipe":
@@ -50,15 +58,11 @@ class Suspension:
             self.xyz_um[:, 1:] = self._centre_um[1:] + self._half_um * radius * np.column_stack(
                 [np.cos(angle), np.sin(angle)]
             )
+        self._spheres = Spheres.draw(simulation, bead, self.xyz_um, np.random.default_rng([simulation.seed, 2]))
 
-        rng, kinds = np.random.default_rng([simulation.seed, 2]), simulation.kinds or ()
-        shares = np.array([kind.share for kind in kinds] or [1.0])
-        self.kind = rng.permutation(
-            np.searchsorted(np.cumsum(shares) / shares.sum(), (np.arange(count) + 0.5) / max(count, 1))
-        )
-        sigma = math.sqrt(math.log1p((simulation.size_spread or 0) ** 2))
-        factor = np.exp(SIZE_STEP * np.rint(rng.normal(-(sigma**2) / 2, sigma, count) / SIZE_STEP))  # log-normal
-        self.diameter_um = np.array([kind.diameter_um for kind in kinds] or [diameter_um])[self.kind] * factor
+    def spheres(self, exposure_s: float) -> Spheres:
+        """Return the particles as they are now, with the distance that each moves during this exposure."""
+        return replace(self._spheres, xyz_um=self.xyz_um, smear_um=self.velocity_um_s(self.xyz_um) * exposure_s)
 
     def velocity_um_s(self, xyz_um: np.ndarray, later_s: float = 0.0) -> np.ndarray:
         """Return the flow at (n, 3) positions, now or that much later."""
@@ -86,8 +90,8 @@ class Suspension:
         for elapsed_s in np.arange(SUBSTEPS) * step_s:
             midway_um = xyz_um + self.velocity_um_s(xyz_um, elapsed_s) * step_s / 2
             xyz_um = xyz_um + self.velocity_um_s(midway_um, elapsed_s + step_s / 2) * step_s
-        step_um = np.sqrt(2 * diffusion_um2_s(self.diameter_um[:, None]) * duration_s)
-        xyz_um += self._rng.normal(0, step_um, xyz_um.shape)
+        step_um = np.sqrt(2 * diffusion_um2_s(self._spheres.diameter_um, self._spheres.aspect_ratio) * duration_s)
+        xyz_um += self._rng.normal(0, step_um[:, None], xyz_um.shape)
 
         place = (xyz_um - self._centre_um)[:, 1:] / self._half_um
         if self._simulation.flow == "pipe":
@@ -106,7 +110,7 @@ class Suspension:
 
 
 def _channel_um(simulation: Simulation, sample: Sample, height_um: float, has_sides: bool) -> np.ndarray:
-    """The channel's width along y and its depth."""
+    """Return the channel's width along y and its depth."""
     range_um = sample.z_max_um - sample.z_min_um
     depth_um = simulation.channel_depth_um or min(range_um, CHANNEL_SHARE * height_um if has_sides else math.inf)
     width_um = (simulation.channel_width_um or depth_um) if has_sides else height_um

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
 from io import BytesIO
 from itertools import count, islice
@@ -14,14 +14,14 @@ import pandas as pd
 import tifffile
 from threadpoolctl import threadpool_limits
 
-from ..acquisition.simulated import EXPOSURE_S, FRAME_RATE_HZ
+from ..acquisition.simulated import FRAME_RATE_HZ, SimulatedCamera
 from ..pipeline.batch import Workers, open_job_folder, spread
 from ..pipeline.localiser import check_size, filled_in
 from ..recording import require_new
 from ..rig import POSITION, Calibration, HoloflowError, Rig, Simulation
 from ..rig.calibration import PUPIL_MODES
-from ..simulation import Sensor, Simulator, Spheres, Suspension
-from .samples import Conditions, draw_kinds, scatter
+from ..simulation import Sensor, Simulator, Spheres
+from .samples import Conditions, scatter, with_spreads
 
 FORMAT, VERSION = "holoflow data set", 1
 BEADS, NOISE = 1, 2  # each frame has a random stream for each, so that frames can be made in any order
@@ -39,16 +39,15 @@ class DataSet:
 
     @classmethod
     def of(cls, rig: Rig, conditions: Conditions, frames: int, flow: bool = False, **simulation: int | None) -> Self:
-        """`simulation` replaces keys of the rig's [simulation]: rows, columns and seed."""
+        """Check and complete a data set. `simulation` replaces the rig's simulated rows, columns and seed."""
         if flow and not conditions.surround:
             raise HoloflowError("A flow carries beads into and out of the view, so they must surround it")
-        if rig.optics.source_distance_um:
-            raise HoloflowError("The simulator's beam is a plane wave: leave out optics.source_distance_um")
         given = {key: value for key, value in simulation.items() if value is not None}
-        scene = (rig.simulation or Simulation()).model_copy(update=given | {"particles": conditions.beads})
+        scene = conditions.simulation(rig).model_copy(update=given)
         rig, rate_hz = filled_in(rig), (rig.camera.frame_rate_hz or FRAME_RATE_HZ) if flow else None
         camera = rig.camera.model_copy(update={"frame_rate_hz": rate_hz})
-        changes = {"particle": conditions.particle(rig), "camera": camera, "simulation": scene}
+        particle = rig.particle if scene.kinds else conditions.particle(rig)
+        changes = {"particle": particle, "camera": camera, "simulation": scene}
         changed = rig.model_copy(update=changes | {"calibration": _simulated_part(rig, scene, conditions)})
         rig = Rig.from_tables(changed.model_dump(), origin="Cannot simulate that")  # which checks every value
         check_size(rig, (scene.rows, scene.columns))
@@ -57,33 +56,42 @@ class DataSet:
 
     @property
     def name(self) -> str:
+        """The name of its folder among several data sets."""
         particle = self.conditions.particle(self.rig)
-        return f"beads-{self.conditions.beads}_diameter-{particle.diameter_um}_index-{particle.index}"
+        kind = "mixture" if self.simulation.kinds else f"diameter-{particle.diameter_um}_index-{particle.index}"
+        return f"beads-{self.conditions.beads}_{kind}"
 
     @cached_property
     def rig_toml(self) -> str:
+        """The text of its `rig.toml`."""
         return self.rig.to_toml()
 
     def to_json(self) -> str:
-        conditions = asdict(self.conditions) | self.conditions.particle(self.rig).model_dump()
+        """Return the text of its `dataset.json`."""
+        bead = {} if self.simulation.kinds else self.conditions.particle(self.rig).model_dump()
+        conditions = asdict(self.conditions) | bead
         choices = {"frames": self.frames, "seed": self.simulation.seed, "flow": self.flow}
         return json.dumps({"format": FORMAT, "version": VERSION, **choices, **conditions}, indent=2) + "\n"
 
     def scenes(self) -> Iterator[Spheres]:
+        """Yield all the particles of the simulated cell, for each frame."""
         return islice(self._flowing() if self.flow else self._scattered(), self.frames)
 
     def truth(self) -> Iterator[pd.DataFrame]:
-        """For each frame, the beads in view. In a flow a bead keeps its number; otherwise none is seen twice."""
+        """Yield each frame's beads in view. In a flow a bead keeps its number; otherwise none is seen twice."""
         first = 0
         for number, beads in enumerate(self.scenes()):
             columns = {"frame": number, "particle": first + np.arange(len(beads.xyz_um))}
             columns |= dict(zip(POSITION, beads.xyz_um.T, strict=True))
             table = pd.DataFrame(columns | {"diameter_um": beads.diameter_um, "index": beads.index})
+            if self.simulation.kinds:
+                table["absorption_index"], table["length_um"] = beads.absorption_index, beads.length_um
+                table["direction_deg"] = np.where(np.greater(beads.aspect_ratio, 1), beads.direction_deg, np.nan)
             yield table.loc[_simulator(self.rig_toml).in_view(beads.xyz_um)]
             first += 0 if self.flow else len(table)
 
     def request(self, number: int, beads: Spheres) -> bytes:
-        """What `expose` needs for this frame."""
+        """Return what `expose` needs for this frame."""
         noise_seed = json.dumps([self.simulation.seed, number, NOISE] if self.conditions.noise else None)
         arrays = {name: array for name, array in vars(beads).items() if array is not None}
         np.savez(content := BytesIO(), rig=self.rig_toml, noise_seed=noise_seed, **arrays)
@@ -95,15 +103,9 @@ class DataSet:
             yield scatter(self.rig, _simulator(self.rig_toml), self.conditions, rng)
 
     def _flowing(self) -> Iterator[Spheres]:
-        rig, simulation, simulator = self.rig, self.simulation, _simulator(self.rig_toml)
-        view_um = (simulation.columns * rig.pixel_um, simulation.rows * rig.pixel_um)
-        diameter_um = self.conditions.particle(rig).diameter_um
-        suspension = Suspension(simulation, rig.sample, diameter_um, simulator.cell_um, view_um)
-        kinds = draw_kinds(rig, self.conditions, len(suspension.xyz_um), np.random.default_rng(simulation.seed))
-        while True:
-            smear_um = suspension.velocity_um_s(suspension.xyz_um) * (rig.camera.exposure_s or EXPOSURE_S)
-            yield Spheres(simulator.wrap(suspension.xyz_um), *kinds, smear_um)
-            suspension.advance(1 / (rig.camera.frame_rate_hz or FRAME_RATE_HZ))
+        camera, streams = SimulatedCamera(self.rig), np.random.default_rng(self.simulation.seed).spawn(2)
+        beads = with_spreads(self.rig, self.conditions, camera.beads(), *streams)
+        return (replace(beads, xyz_um=now.xyz_um, smear_um=now.smear_um) for now in camera.scenes())
 
 
 def write_data_sets(

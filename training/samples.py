@@ -1,13 +1,14 @@
 """Simulated holograms of beads at random, with their known answers."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from ..acquisition.simulated import POLYSTYRENE_BEAD
-from ..rig import POSITION, Detections, Frame, HoloflowError, Particle, Rig, vectors
+from ..rig import POSITION, Detections, Frame, HoloflowError, Particle, Rig, Simulation, vectors
 from ..simulation import Score, Sensor, Simulator, Spheres, score
 
 FULLEST = 0.2  # the share of the volume that beads may fill; placed at random, they jam soon after
@@ -34,9 +35,14 @@ class Conditions:
                 raise HoloflowError(f"The {what} spread is a fraction from 0 to below 1, not {spread:g}")
 
     def particle(self, rig: Rig) -> Particle:
-        """The mean bead."""
+        """Return the mean bead."""
         given = {name: value for name in ("diameter_um", "index") if (value := getattr(self, name)) is not None}
         return (rig.particle or POLYSTYRENE_BEAD).model_copy(update=given)
+
+    def simulation(self, rig: Rig) -> Simulation:
+        """Return the rig's `[simulation]`, in which a bead that is given here replaces any mixture."""
+        simulation, is_given = rig.simulation or Simulation(), (self.diameter_um, self.index) != (None, None)
+        return simulation.model_copy(update={"particles": self.beads} | ({"kinds": None} if is_given else {}))
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class SimulatedHologram:
     index: np.ndarray  # (n,)
 
     def score(self, found: Detections, tolerance_um: tuple[float, ...] = (2, 2, 6)) -> Score:
+        """Score the particles that were found against the true ones."""
         return score(vectors(found.particles, POSITION), self.truth_um, tolerance_um)
 
 
@@ -58,7 +65,8 @@ def shoot(rig: Rig, shape: tuple[int, int], conditions: Conditions, seed: int = 
     rng, simulator = np.random.default_rng(seed), Simulator(rig, shape)
     beads = scatter(rig, simulator, conditions, rng)
     field = simulator.field(beads)
-    intensity, seen = abs(field) ** 2, simulator.in_view(beads.xyz_um)
+    intensity = simulator.intensity(beads) if simulator.source_spread_rad else abs(field) ** 2
+    seen = simulator.in_view(beads.xyz_um)
     frame = Frame(seed, None, Sensor().expose(intensity, rng) if conditions.noise else intensity)
     ballistic = float(abs(field.mean()) ** 2 / intensity.mean())
     return SimulatedHologram(
@@ -70,37 +78,51 @@ def scatter(rig: Rig, simulator: Simulator, conditions: Conditions, rng: np.rand
     """Place beads at random in the simulator's cell, so that none overlaps another."""
     view_um = (np.array(simulator.shape[::-1]) - 1) * rig.pixel_um
     width_um = np.array(simulator.cell_um) if conditions.surround else view_um
-    count = round(conditions.beads * np.prod(width_um / view_um))
     corners_um = np.array([[0, 0, rig.sample.z_min_um], [*width_um, rig.sample.z_max_um]])
-    xyz_um = rng.uniform(corners_um[0], corners_um[1], (count, 3))
-    diameter_um, index = draw_kinds(rig, conditions, count, rng)
-    xyz_um = _separated(xyz_um, diameter_um, corners_um, simulator.cell_um, rng.spawn(1)[0])
-    return Spheres(simulator.wrap(xyz_um), diameter_um, index)
+    # The view narrows towards a point source, by these factors at the two ends of the sample.
+    near, far = 1 - corners_um[:, 2] * simulator.light.curvature
+    narrowing = (near**2 + near * far + far**2) / 3  # the mean of its area
+    count = round(conditions.beads * (np.prod(width_um / view_um) / narrowing if conditions.surround else 1))
+
+    def places(count: int, rng: np.random.Generator) -> np.ndarray:
+        xyz_um = rng.uniform(corners_um[0], corners_um[1], (count, 3))
+        if conditions.surround or near == far:
+            return xyz_um
+        side = np.cbrt(np.interp(xyz_um[:, 2:], corners_um[:, 2], [near**3, far**3]))  # even by volume
+        return np.hstack([view_um / 2 + (xyz_um[:, :2] - view_um / 2) * side, (1 - side) / simulator.light.curvature])
+
+    xyz_um, (sizes, contrasts, redraws, kinds) = places(count, rng), rng.spawn(4)
+    beads = Spheres.draw(conditions.simulation(rig), conditions.particle(rig), xyz_um, kinds)
+    beads = with_spreads(rig, conditions, beads, sizes, contrasts)
+    volume_um3 = np.prod(corners_um[1] - corners_um[0]) * (1 if conditions.surround else narrowing)
+    xyz_um = _separated(beads, float(volume_um3), simulator.cell_um, lambda count: places(count, redraws))
+    return replace(beads, xyz_um=simulator.wrap(xyz_um))
 
 
-def draw_kinds(rig: Rig, conditions: Conditions, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Draw each bead's diameter and index. They have streams of their own, so a spread changes no other draw."""
-    particle, (sizes, contrasts) = conditions.particle(rig), rng.spawn(2)
-    contrast = particle.index - rig.sample.medium_index
-    diameter_um = particle.diameter_um * (1 + conditions.diameter_spread * sizes.uniform(-1, 1, count))
-    return diameter_um, particle.index + contrast * conditions.contrast_spread * contrasts.uniform(-1, 1, count)
+def with_spreads(
+    rig: Rig, conditions: Conditions, beads: Spheres, sizes: np.random.Generator, contrasts: np.random.Generator
+) -> Spheres:
+    """Spread the beads' diameters and indices. Each has a random stream of its own, so it changes no other draw."""
+    count, contrast = len(beads.xyz_um), beads.index - rig.sample.medium_index
+    diameter_um = beads.diameter_um * (1 + conditions.diameter_spread * sizes.uniform(-1, 1, count))
+    index = beads.index + contrast * conditions.contrast_spread * contrasts.uniform(-1, 1, count)
+    return replace(beads, diameter_um=diameter_um, index=index)
 
 
 def _separated(
-    xyz_um: np.ndarray,
-    diameter_um: np.ndarray,
-    corners_um: np.ndarray,
-    cell_um: tuple[float, float],
-    rng: np.random.Generator,
+    beads: Spheres, volume_um3: float, cell_um: tuple[float, float], places: Callable[[int], np.ndarray]
 ) -> np.ndarray:
-    """The positions, with one bead of each overlapping pair drawn again until none is left. The cell repeats."""
-    xyz_um, periods_um = xyz_um.copy(), np.array([*cell_um, 0])
-    filled = math.pi / 6 * np.sum(diameter_um**3) / np.prod(corners_um[1] - corners_um[0])
+    """Return the positions, with one bead of each overlapping pair drawn again until none is left.
+
+    The cell repeats, and a rod takes the room of the sphere around it.
+    """
+    xyz_um, diameter_um, periods_um = beads.xyz_um.copy(), beads.length_um, np.array([*cell_um, 0])
+    filled = math.pi / 6 * np.sum(diameter_um**3) / volume_um3
     for _ in range(MOST_REDRAWS if filled < FULLEST else 0):
-        tree = KDTree(xyz_um, boxsize=periods_um)
+        tree = KDTree(np.hstack([xyz_um[:, :2] % cell_um, xyz_um[:, 2:]]), boxsize=periods_um)
         near = tree.sparse_distance_matrix(tree, diameter_um.max(initial=0), output_type="ndarray")
         touching = near["v"] < (diameter_um[near["i"]] + diameter_um[near["j"]]) / 2
         if not len(again := np.unique(near["j"][touching & (near["i"] < near["j"])])):
             return xyz_um
-        xyz_um[again] = rng.uniform(corners_um[0], corners_um[1], (len(again), 3))
+        xyz_um[again] = places(len(again))
     raise HoloflowError(f"The beads would fill {filled:.0%} of the sample and overlap: ask for fewer or smaller ones")

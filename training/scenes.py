@@ -38,7 +38,7 @@ class Scene:
 
     rig: Rig
     flat: np.ndarray  # the frame, divided by its background
-    truth_um: np.ndarray  # (n, 3), the particles in view
+    truth_um: np.ndarray  # (n, 3), where the particles in view appear to be under a plane wave
 
 
 SceneSource: TypeAlias = Callable[[np.random.Generator], Scene]
@@ -94,7 +94,8 @@ class OwnRig:
 def _simulate(rng: np.random.Generator, rig: Rig, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     simulator = Simulator(rig, shape)
     spheres = _random_sample(rng, rig, simulator)
-    return simulator.intensity(spheres), simulator.wrap(spheres.xyz_um)[simulator.in_view(spheres.xyz_um)]
+    seen_um = simulator.wrap(spheres.xyz_um)[simulator.in_view(spheres.xyz_um)]
+    return simulator.intensity(spheres), Sampling.of(rig, shape).apparent(seen_um)
 
 
 def _spot_um(rig: Rig) -> float:

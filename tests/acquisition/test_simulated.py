@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from holoflow.acquisition.simulated import SimulatedCamera
+from holoflow.acquisition.simulated import POLYSTYRENE_BEAD, SimulatedCamera
 from holoflow.rig import Camera, HoloflowError, Rig, Sample, Simulation
 from holoflow.simulation.suspension import Suspension, diffusion_um2_s
 
@@ -13,7 +13,9 @@ CELL_UM, VIEW_UM = (300.0, 200.0), (150.0, 100.0)
 
 def suspension(flow, z_max_um=110, **options):
     simulation = Simulation(particles=5000, flow=flow, speed_um_s=100, **options)
-    return Suspension(simulation, Sample(medium_index=1.33, z_min_um=10, z_max_um=z_max_um), 1.0, CELL_UM, VIEW_UM)
+    return Suspension(
+        simulation, Sample(medium_index=1.33, z_min_um=10, z_max_um=z_max_um), POLYSTYRENE_BEAD, CELL_UM, VIEW_UM
+    )
 
 
 def step_um(beads, duration_s):
@@ -54,10 +56,10 @@ def test_a_pump_pulses():
 def test_each_kind_of_a_mixture_has_its_share_its_spread_and_its_diffusion(small_rig):
     kinds = [{"diameter_um": 1.0, "index": 1.59, "share": 3}, {"diameter_um": 4.0, "index": 1.43}]
     beads = suspension("still", kinds=kinds, size_spread=0.1)
-    moved_um = step_um(beads, 0.1)
-    for kind, (diameter_um, share) in enumerate([(1, 0.75), (4, 0.25)]):
-        own = beads.kind == kind
-        found = own.mean(), beads.diameter_um[own].mean(), beads.diameter_um[own].std(), moved_um[own].var() / 0.2
+    moved_um, drawn = step_um(beads, 0.1), beads.spheres(0)
+    for index, diameter_um, share in [(1.59, 1, 0.75), (1.43, 4, 0.25)]:
+        own = drawn.index == index
+        found = own.mean(), drawn.diameter_um[own].mean(), drawn.diameter_um[own].std(), moved_um[own].var() / 0.2
         assert found == pytest.approx((share, diameter_um, 0.1 * diameter_um, 0.429 / diameter_um), rel=0.04)
     rig = Rig.from_toml(small_rig.varied(kinds=kinds).to_toml())
     spheres = SimulatedCamera(rig).beads()

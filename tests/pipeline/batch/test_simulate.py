@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.cli.app import app
 from holoflow.pipeline import locate
-from holoflow.rig import POSITION, Calibration, HoloflowError, Measured, Rig
+from holoflow.rig import POSITION, Calibration, HoloflowError, Measured, Rig, Simulation
 from holoflow.rig.calibration import pack
 from holoflow.training import DataSet
 from holoflow.training.samples import Conditions, shoot
@@ -110,6 +110,33 @@ def test_an_impossible_data_set_is_refused_and_leaves_nothing(simulate, small_ri
     assert sorted(map(str, Path().iterdir())) == ["deep.toml", "rig.toml"]
 
 
-def test_a_point_source_is_refused_and_not_simulated_as_a_plane_wave(small_rig):
-    with pytest.raises(HoloflowError, match="plane wave"):
-        DataSet.of(small_rig.varied(source_distance_um=80.0), Conditions(6), frames=1)
+@pytest.mark.parametrize("options", ["", "--no-surround", "--flow"])
+def test_under_a_point_source_the_truth_is_in_sample_coordinates(simulate, small_rig, options):
+    Path("point.toml").write_text(small_rig.varied(source_distance_um=150.0).to_toml())
+    simulate(f"--rig point.toml --frames 2 --beads 4 --rows 192 --columns 192 {options} -o set")
+    result = matched(locate("set/frames", "set/rig.toml"), pd.read_csv("set/truth.csv"))[0]
+    assert result.hits >= 4
+    assert result.jaccard > 0.7
+
+
+@pytest.mark.parametrize(("surround", "flow"), [(True, False), (False, False), (True, True)])
+def test_under_a_point_source_the_beads_fill_the_narrowing_view_evenly(small_rig, surround, flow):
+    source_um, sample = 1.5 * small_rig.sample.z_max_um, small_rig.sample
+    conditions = Conditions(4000, diameter_um=0.05, surround=surround)
+    truth = next(DataSet.of(small_rig.varied(source_distance_um=source_um), conditions, 1, flow).truth())
+    assert len(truth) == pytest.approx(4000, rel=0.06)
+    half_volume_um = source_um - np.cbrt(np.mean((source_um - np.array([sample.z_min_um, sample.z_max_um])) ** 3))
+    assert (truth["z_um"] < half_volume_um).mean() == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("options", ["", "--flow"])
+def test_the_rig_files_mixture_is_simulated(simulate, small_rig, options):
+    rod = {"diameter_um": 0.8, "index": 1.39, "aspect_ratio": 4}
+    soot, bubble = {"diameter_um": 2, "index": 1.8, "absorption_index": 0.7}, {"diameter_um": 3, "index": 1}
+    mixture = Simulation(rows=128, columns=128, particles=20, kinds=[rod, soot, bubble], source_spread_rad=0.005)
+    Path("mixed.toml").write_text(small_rig.model_copy(update={"simulation": mixture}).to_toml())
+    simulate(f"--rig mixed.toml --frames 2 {options} -o set")
+    truth = pd.read_csv("set/truth.csv")
+    kinds = truth[["diameter_um", "length_um", "index", "absorption_index"]].drop_duplicates()
+    assert sorted(kinds.to_numpy().tolist()) == [[0.8, 3.2, 1.39, 0], [2, 2, 1.8, 0.7], [3, 3, 1, 0]]
+    assert (truth["direction_deg"].notna() == (truth["diameter_um"] == 0.8)).all()
