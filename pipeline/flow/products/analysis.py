@@ -23,7 +23,8 @@ from .motion import (
     swimming_summary,
 )
 from .populations import distribution, kind_of, kinds_table, size_summary
-from .report import FlowReport, complete_summary
+from .report import FlowReport
+from .results import complete_summary
 from .series import TimeSeries
 from .statistics import Estimate, ratio
 from .steps import Steps, track_of

@@ -10,7 +10,7 @@ from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .report import QUANTITIES, FlowReport, per_frame_name
+from .results import QUANTITIES, FlowResults, per_frame_name
 
 COLOURS = {"x": "#0072b2", "y": "#d55e00", "z": "#009e73"}  # told apart with any colour vision
 STYLE = {"svg.fonttype": "none", "pdf.fonttype": 42, "font.size": 9, "legend.fontsize": 8, "axes.titlesize": 10}
@@ -19,10 +19,10 @@ COLOUR_BAR = (1.04, 0, 0.05, 1)
 MOST_ARROWS = 20  # along each side
 MOST_NOTES = 8
 
-Panel = Callable[[Axes, FlowReport], None]
+Panel = Callable[[Axes, FlowResults], None]
 
 
-def save_figures(report: FlowReport, folder: Path, file_format: str) -> None:
+def save_figures(report: FlowResults, folder: Path, file_format: str) -> None:
     """Write `flow.png`, and unless `file_format` is "none", each panel into the folder `figures`."""
     panels = _panels(report)
     with rc_context(STYLE):  # pyright: ignore[reportArgumentType]
@@ -42,7 +42,7 @@ def save_figures(report: FlowReport, folder: Path, file_format: str) -> None:
             figure.savefig(folder / "figures" / f"{name}.{file_format}", bbox_inches="tight")
 
 
-def _panels(report: FlowReport) -> dict[str, Panel]:
+def _panels(report: FlowResults) -> dict[str, Panel]:
     has_steps = report.summary["steps"].value > 0
     has_flow = has_steps and report.kind != "swimming"
     panels = {
@@ -60,11 +60,11 @@ def _panels(report: FlowReport) -> dict[str, Panel]:
     return {name: panel for name, (panel, is_there) in panels.items() if is_there}
 
 
-def _column(report: FlowReport, table: pd.DataFrame, name: str) -> np.ndarray:
+def _column(report: FlowResults, table: pd.DataFrame, name: str) -> np.ndarray:
     return table[name if report.time_unit == "s" else per_frame_name(name)].to_numpy()
 
 
-def _summary(figure: Figure, report: FlowReport) -> None:
+def _summary(figure: Figure, report: FlowResults) -> None:
     figure.text(0.05, 0.975, f"Flow: {report.kind}. Cross-section: {report.channel}.", fontweight="bold", va="top")
     words, lines = dict(zip(report.summary, QUANTITIES.values(), strict=True)), report.lines()
     names, values = [], []
@@ -81,7 +81,7 @@ def _summary(figure: Figure, report: FlowReport) -> None:
     figure.text(0.95, 0.94, "\n".join(values), va="top", ha="right", fontsize=8.5, linespacing=1.35)
 
 
-def _layers(axes: Axes, report: FlowReport) -> None:
+def _layers(axes: Axes, report: FlowResults) -> None:
     layers = report.profile.dropna(subset="mean_z_um")
     z_um, fitted = layers["mean_z_um"], _column(report, layers, "fitted_speed_um_s")
     names = (
@@ -100,7 +100,7 @@ def _layers(axes: Axes, report: FlowReport) -> None:
     axes.legend()
 
 
-def _centre_line(axes: Axes, report: FlowReport) -> None:
+def _centre_line(axes: Axes, report: FlowResults) -> None:
     line = pd.DataFrame(report.section[abs(report.section["across_um"]) == abs(report.section["across_um"]).min()])
     speed, error, fitted = (_column(report, line, f"{name}_um_s") for name in ("speed", "speed_error", "fitted_speed"))
     axes.errorbar(speed, line["z_um"], xerr=error, fmt="o", ms=3, color=COLOURS["x"], label="no shape assumed")
@@ -109,7 +109,7 @@ def _centre_line(axes: Axes, report: FlowReport) -> None:
     axes.legend()
 
 
-def _section(axes: Axes, report: FlowReport) -> None:
+def _section(axes: Axes, report: FlowResults) -> None:
     side = round(np.sqrt(len(report.section)))
     across_um, z_um, speed = (
         _column(report, report.section, name).reshape(side, side) for name in ("across_um", "z_um", "speed_um_s")
@@ -121,7 +121,7 @@ def _section(axes: Axes, report: FlowReport) -> None:
     _keep_shape(axes, across_um, z_um)
 
 
-def _field(axes: Axes, report: FlowReport, from_above: bool) -> None:
+def _field(axes: Axes, report: FlowResults, from_above: bool) -> None:
     runs_along_y = abs(np.sin(np.radians(report.summary["direction_deg"].value))) > 0.71
     wide, high, over = "xyz" if from_above else "yzx" if runs_along_y else "xzy"
 
@@ -156,7 +156,7 @@ def _keep_shape(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
         axes.set_aspect("equal")
 
 
-def _phase(axes: Axes, report: FlowReport) -> None:
+def _phase(axes: Axes, report: FlowResults) -> None:
     for phase_deg in range(0, 360, 45):
         profile = pd.DataFrame(report.phase_profiles[report.phase_profiles["phase_deg"] == phase_deg])
         colour = colormaps["twilight_shifted"](0.03 + phase_deg / 400)
@@ -167,7 +167,7 @@ def _phase(axes: Axes, report: FlowReport) -> None:
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1)
 
 
-def _msd(axes: Axes, report: FlowReport) -> None:
+def _msd(axes: Axes, report: FlowResults) -> None:
     lag = _column(report, report.msd, "lag_s")
     for axis, colour in COLOURS.items():
         value, error = report.msd[f"msd_{axis}_um2"], report.msd[f"msd_{axis}_error_um2"]
@@ -181,7 +181,7 @@ def _msd(axes: Axes, report: FlowReport) -> None:
     axes.legend()
 
 
-def _velocity_series(axes: Axes, report: FlowReport) -> None:
+def _velocity_series(axes: Axes, report: FlowResults) -> None:
     unit, time = report.time_unit, _column(report, report.series, "time_s")
     for axis, colour in COLOURS.items():
         axes.plot(
@@ -199,20 +199,20 @@ def _velocity_series(axes: Axes, report: FlowReport) -> None:
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1)
 
 
-def _concentration_series(axes: Axes, report: FlowReport) -> None:
+def _concentration_series(axes: Axes, report: FlowResults) -> None:
     concentration = report.series["concentration_per_ul"].to_numpy()
     axes.plot(_column(report, report.series, "time_s"), concentration, "k.-", ms=3, lw=1)
     axes.set(title="Concentration over time", xlabel=f"Time ({report.time_unit})", ylabel="Concentration (1/µL)")
     axes.set_ylim(0, 1.15 * np.nan_to_num(concentration).max() or 1)
 
 
-def _speeds(axes: Axes, report: FlowReport) -> None:
+def _speeds(axes: Axes, report: FlowResults) -> None:
     _histogram(axes, report.speeds)
     words = "Swimming speed" if report.kind == "swimming" else "Speed"
     axes.set(title="Speeds of the tracks", xlabel=f"{words} (µm/{report.time_unit})")
 
 
-def _sizes(axes: Axes, report: FlowReport) -> None:
+def _sizes(axes: Axes, report: FlowResults) -> None:
     edges_um = _histogram(axes, report.sizes)
     axes.set(title="Sizes", xlabel="Diameter (µm)", xscale="log" if edges_um[-1] > 10 * edges_um[0] else "linear")
 
