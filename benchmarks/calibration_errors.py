@@ -17,8 +17,8 @@ def main(seeds: int) -> None:
     results = defaultdict(list)
     for seed in range(seeds):
         rig = ImperfectRig(seed)
-        shots = rig.shots()
-        report = calibrate(DECLARED, replace(shots, grid=None) if seed % 2 else shots, STAGE)
+        captured = rig.captured()
+        report = calibrate(DECLARED, replace(captured, grid=None) if seed % 2 else captured, STAGE)
         for name, true in rig.expected(report.calibration).items():
             if found := getattr(report.calibration, name):
                 results[name].append((found.value - true, found.error))

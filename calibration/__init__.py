@@ -1,16 +1,20 @@
 """Procedures that measure a rig and write its calibration."""
 
-from .filming import film_steps
-from .frames import CalibrationFrames, KnownValues, Stage, open_calibration_frames
+from .capture import capture_calibration_frames
+from .frames import CalibrationFrames, FramesWithLength, TranslationStage, open_calibration_frames
+from .panels import BLUE, ORANGE
 from .procedure import calibrate
-from .report import CalibrationReport
+from .report import PANEL_INCHES, CalibrationReport
 
 __all__ = [
+    "BLUE",
+    "ORANGE",
+    "PANEL_INCHES",
     "CalibrationFrames",
     "CalibrationReport",
-    "KnownValues",
-    "Stage",
+    "FramesWithLength",
+    "TranslationStage",
     "calibrate",
-    "film_steps",
+    "capture_calibration_frames",
     "open_calibration_frames",
 ]

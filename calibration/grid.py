@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from ..acquisition.files import average
 from ..rig import Measured, Rig
 from . import panels
-from .finding import Finding, UndeterminedError
-from .frames import KnownValues
+from .frames import FramesWithLength
+from .step_result import StepResult, UndeterminedError
 
 FEWEST_PERIODS = 6  # across the frame
 PROMINENCE = 12  # over the rest of its ring of the spectrum
@@ -20,7 +20,8 @@ TARGET_TOLERANCE = 1e-3  # of a ruled target's period
 PLAUSIBLE = (0.75, 1.33)  # times the rig file's pixel size
 
 
-def measure_grid(rig: Rig, grid: KnownValues) -> Finding:
+def measure_grid(rig: Rig, grid: FramesWithLength) -> StepResult:
+    """Measure the pixel size from the fundamental frequency of a grid or ruling."""
     image = average(grid.frames).astype(float)
     per_pixel = _refine(image, _fundamental(image))
     pixel_um = abs(grid.length_um) * math.hypot(*per_pixel)
@@ -30,10 +31,11 @@ def measure_grid(rig: Rig, grid: KnownValues) -> Finding:
     quarters = [math.hypot(*_refine(image[part], per_pixel)) for part in product(*halves)]
     share = math.hypot(float(np.std(quarters, ddof=1) / np.mean(quarters)) / 2, TARGET_TOLERANCE)
     title = f"Grid, period {1 / math.hypot(*per_pixel):.3f} pixels"
-    return Finding({"pixel_um": Measured(pixel_um, share * pixel_um)}, {title: partial(panels.picture, image=image)})
+    return StepResult({"pixel_um": Measured(pixel_um, share * pixel_um)}, {title: partial(panels.picture, image=image)})
 
 
 def check_pixel(rig: Rig, pixel_um: float, suspect: str) -> None:
+    """Refuse a pixel size that is far from the rig file's. `suspect` names the input that is most likely wrong."""
     if not PLAUSIBLE[0] < pixel_um / rig.pixel_um < PLAUSIBLE[1]:
         raise UndeterminedError(
             f"it comes out at {pixel_um:.4g} µm, against the rig file's {rig.pixel_um:.4g}; "
@@ -42,7 +44,7 @@ def check_pixel(rig: Rig, pixel_um: float, suspect: str) -> None:
 
 
 def pixel_error_share(rig: Rig) -> float:
-    """The rig file's own pixel size is taken as exact."""
+    """Return the pixel size's relative error. The rig file's own value is taken as exact."""
     measured = rig.calibration and rig.calibration.pixel_um
     return measured.error / measured.value if measured else 0.0
 

@@ -13,9 +13,9 @@ from ..optics import Sampling
 from ..pipeline.localiser import Localiser
 from ..rig import POSITION, Frame, HoloflowError, Measured, Rig, vectors
 from . import panels
-from .finding import Finding, UndeterminedError
-from .frames import Frames, KnownValues, Stage
+from .frames import Frames, FramesWithLength, TranslationStage
 from .grid import check_pixel
+from .step_result import StepResult, UndeterminedError
 
 FEWEST_PAIRS = 5
 PAIRED_SHARE = 0.25  # of the beads; chance pairs fewer
@@ -23,7 +23,8 @@ DEPTH_SCALES = (0.8, 1.25)
 STEEPEST_TILT_RAD = 0.2
 
 
-def measure_sideways(rig: Rig, stuck: Frames, moved: KnownValues, stage: Stage) -> Finding:
+def measure_sideways(rig: Rig, stuck: Frames, moved: FramesWithLength, stage: TranslationStage) -> StepResult:
+    """Measure the pixel size from how far stuck beads shift in a known sideways move."""
     move_um = abs(moved.length_um)
     # Dust that stays where it was must not count as a move of nothing.
     steps_um = _steps(rig, stuck, moved.frames, lambda steps: np.hypot(*steps.T[:2]) > move_um / 4)
@@ -32,10 +33,11 @@ def measure_sideways(rig: Rig, stuck: Frames, moved: KnownValues, stage: Stage) 
     check_pixel(rig, pixel_um, "the length of the move")
     share = math.hypot(seen.error / seen.value, stage.error_um / move_um)
     panel = partial(panels.steps, along_um=steps_um[:, 0], across_um=steps_um[:, 1], names=("x", "y"))
-    return Finding({"pixel_um": Measured(pixel_um, share * pixel_um)}, {"Sideways move, each bead": panel})
+    return StepResult({"pixel_um": Measured(pixel_um, share * pixel_um)}, {"Sideways move, each bead": panel})
 
 
-def measure_axial(rig: Rig, stuck: Frames, moved: KnownValues, stage: Stage) -> Finding:
+def measure_axial(rig: Rig, stuck: Frames, moved: FramesWithLength, stage: TranslationStage) -> StepResult:
+    """Measure the depth scale and the beam's tilt from how stuck beads shift in a known axial move."""
     if rig.optics.numerical_aperture >= stage.immersion_index:
         raise HoloflowError("This aperture needs an immersion objective: give its liquid's --immersion-index")
     # Refraction makes the focal plane go further through the medium than the cell goes through the air.
@@ -57,7 +59,7 @@ def measure_axial(rig: Rig, stuck: Frames, moved: KnownValues, stage: Stage) -> 
             raise UndeterminedError("the beads moved sideways too; start the move from where the stuck frames were")
         values[name] = Measured(tilt.value, math.hypot(tilt.error, share * tilt.value))
     panel = partial(panels.steps, along_um=steps_um[:, 2], across_um=np.hypot(*steps_um.T[:2]), names=("z", "x and y"))
-    return Finding(values, {"Axial move, each bead": panel})
+    return StepResult(values, {"Axial move, each bead": panel})
 
 
 def _steps(rig: Rig, before: Frames, after: Frames, possible: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -14,6 +14,7 @@ MOST_RINGED = 500
 
 
 def picture(axes: Axes, image: np.ndarray, ringed: np.ndarray | None = None) -> None:
+    """Draw an image with a colour bar, and ring the pixels where `ringed` is true."""
     low, high = np.quantile(image, [0.002, 0.998])
     axes.figure.colorbar(axes.imshow(image, cmap="gray", vmin=low, vmax=high), ax=axes, shrink=0.8)
     axes.set(xlabel="column", ylabel="row")
@@ -23,6 +24,7 @@ def picture(axes: Axes, image: np.ndarray, ringed: np.ndarray | None = None) -> 
 
 
 def spectrum(axes: Axes, mean: MeanParticle, rig: Rig) -> None:
+    """Plot the mean bead's scattered amplitude across the pupil, against Mie theory."""
     assert rig.particle
     light, k = replace(mean.sampling.light, spherical_rad=0.0), mean.sampling.ring_k[mean.weights > 0]
     sphere = sphere_spectrum(light, k, rig.particle.diameter_um, rig.particle.index) * light.transfer(k)
@@ -33,6 +35,7 @@ def spectrum(axes: Axes, mean: MeanParticle, rig: Rig) -> None:
 
 
 def pupil(axes: Axes, light: Light) -> None:
+    """Draw the pupil's phase in radians."""
     side = np.linspace(-light.band_k, light.band_k, 101)
     ky, kx = np.meshgrid(side, side, indexing="ij")
     k = np.hypot(ky, kx)
@@ -45,6 +48,7 @@ def pupil(axes: Axes, light: Light) -> None:
 
 
 def steps(axes: Axes, along_um: np.ndarray, across_um: np.ndarray, names: tuple[str, str]) -> None:
+    """Plot each bead's displacement along the two named axes, and their mean."""
     axes.plot(along_um, across_um, "o", ms=3, color=BLUE)
     axes.plot(along_um.mean(), across_um.mean(), "+", ms=14, color=ORANGE)
     axes.set(xlabel=f"step in {names[0]} (µm)", ylabel=f"step in {names[1]} (µm)")
@@ -53,6 +57,7 @@ def steps(axes: Axes, along_um: np.ndarray, across_um: np.ndarray, names: tuple[
 
 
 def depths(axes: Axes, z_um: np.ndarray, walls: list[Measured]) -> None:
+    """Plot the count of beads below each of the sorted depths, and the walls with their errors."""
     axes.plot(z_um, np.arange(len(z_um)), ".", ms=3, color=BLUE)
     for wall in walls:
         axes.axvline(wall.value, color=ORANGE, lw=1)

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..rig import Calibration, Measured, Rig
 from .beads import measure_beads
-from .finding import Finding, UndeterminedError
-from .frames import CalibrationFrames, Stage
+from .frames import CalibrationFrames, TranslationStage
 from .grid import measure_grid
 from .moves import measure_axial, measure_sideways
 from .report import CalibrationReport
 from .sensor import measure_sensor
+from .step_result import StepResult, UndeterminedError
 from .walls import measure_walls
 
 SEARCH_MARGIN = 0.15  # of the rig file's depth range, since that is a guess at the walls
@@ -20,26 +20,26 @@ DISAGREEMENT = 4  # standard errors
 
 
 def calibrate(
-    rig: Rig, shots: CalibrationFrames, stage: Stage, tell: Callable[[str], object] = lambda _: None
+    rig: Rig, captured: CalibrationFrames, stage: TranslationStage, tell: Callable[[str], object] = lambda _: None
 ) -> CalibrationReport:
-    """Measure whatever the shots allow. Any calibration that the rig already has is ignored."""
-    report = CalibrationReport(Calibration.blank(rig, next(iter(shots.films().values()))[0].pixels))
+    """Measure whatever the frames allow, and `tell` each step's name. The rig's own calibration is ignored."""
+    report = CalibrationReport(Calibration.blank(rig, next(iter(captured.by_step().values()))[0].pixels))
     rig = _widened(rig)
 
-    def step(what: str, measure: Callable[[Rig], Finding], **ignored: None) -> None:
+    def step(what: str, measure: Callable[[Rig], StepResult], **ignored: None) -> None:
         tell(f"Measuring {what}")
         try:
             report.add(measure(rig.model_copy(update={"calibration": report.calibration.model_copy(update=ignored)})))
         except UndeterminedError as reason:
             report.notes.append(f"Not determined: {what}, as {reason}.")
 
-    sample, stuck = shots.sample, shots.stuck
-    if shots.dark or shots.background:
-        step("the sensor", lambda _: measure_sensor(shots))
-    if grid := shots.grid:
+    sample, stuck = captured.sample, captured.stuck
+    if captured.dark or captured.background:
+        step("the sensor", lambda _: measure_sensor(captured))
+    if grid := captured.grid:
         step("the pixel size from the grid", lambda rig: measure_grid(rig, grid))
     # Stuck beads may be on a slide of their own, whose dust is not the cell's.
-    if stuck and (sideways := shots.sideways):
+    if stuck and (sideways := captured.sideways):
         from_grid = report.calibration.pixel_um
         what = "the pixel size from the move"
         step(what, lambda rig: _reconcile(measure_sideways(rig, stuck, sideways, stage), from_grid), fixed_pattern=None)
@@ -47,26 +47,26 @@ def calibrate(
         step("the particle and the aberrations", lambda rig: measure_beads(rig, sample))
     elif stuck:
         step("the particle and the aberrations", lambda rig: measure_beads(rig, stuck), fixed_pattern=None)
-    if stuck and (axial := shots.axial):
+    if stuck and (axial := captured.axial):
         step("the depth scale and the tilt", lambda rig: measure_axial(rig, stuck, axial, stage), fixed_pattern=None)
     if sample:
         step("the walls", lambda rig: measure_walls(rig, sample))
 
     wanted = {
-        "the dark frame (--dark)": shots.dark,
-        "the background (--background)": shots.background,
-        "the pixel size (--grid or --sideways)": grid or shots.sideways,
+        "the dark frame (--dark)": captured.dark,
+        "the background (--background)": captured.background,
+        "the pixel size (--grid or --sideways)": grid or captured.sideways,
         "the particle and the aberrations (INPUT or --stuck)": sample or stuck,
-        "the depth scale and the tilt (--axial)": shots.axial,
+        "the depth scale and the tilt (--axial)": captured.axial,
         "the walls (INPUT)": sample,
     }
-    if missing := [what for what, shot in wanted.items() if not shot]:
+    if missing := [what for what, frames in wanted.items() if not frames]:
         report.notes.append(f"There were no frames for {'; '.join(missing)}.")
     return report
 
 
 def _widened(rig: Rig) -> Rig:
-    """It stops at the focal plane, across which a bead could be taken for its twin image."""
+    """Widen the depth range, but not across the focal plane, where a bead could be taken for its twin image."""
     low_um, high_um = rig.sample.z_min_um, rig.sample.z_max_um
     margin_um = SEARCH_MARGIN * (high_um - low_um)
     depths = {
@@ -76,13 +76,13 @@ def _widened(rig: Rig) -> Rig:
     return rig.model_copy(update={"sample": rig.sample.model_copy(update=depths)})
 
 
-def _reconcile(from_move: Finding, from_grid: Measured | None) -> Finding:
-    """One pixel size from two, or none if they disagree."""
+def _reconcile(from_move: StepResult, from_grid: Measured | None) -> StepResult:
+    """Combine the two pixel sizes into one, or into none if they disagree."""
     if not from_grid:
         return from_move
     sizes_um, errors_um = np.transpose([from_grid, from_move.values["pixel_um"]])
     if np.ptp(sizes_um) > DISAGREEMENT * math.hypot(*errors_um):
         note = "Not determined: the pixel size, as the grid gives {:.4g} µm and the move {:.4g}.".format(*sizes_um)
-        return Finding({"pixel_um": None}, from_move.panels, [note])
+        return StepResult({"pixel_um": None}, from_move.panels, [note])
     size_um, weight = np.average(sizes_um, weights=errors_um**-2, returned=True)
-    return Finding({"pixel_um": Measured(float(size_um), float(weight) ** -0.5)}, from_move.panels)
+    return StepResult({"pixel_um": Measured(float(size_um), float(weight) ** -0.5)}, from_move.panels)

@@ -9,7 +9,7 @@ OWN = 4  # a particle's own phase, x, y and z come first among the unknowns, and
 
 
 def pupil_equations(operators: Operators, fit: Fit, particles: Scatterers) -> np.ndarray:
-    """Each particle's normal equations for a change in the pupil's modes, as (n, 4, 4 + 1) with the right side last.
+    """Return each particle's normal equations for the pupil's modes, as (n, 4, 4 + 1) with the right side last.
 
     The particle is free to move meanwhile: coma looks much like a shift, and in half a cone astigmatism like defocus.
     """
@@ -36,5 +36,6 @@ def pupil_equations(operators: Operators, fit: Fit, particles: Scatterers) -> np
 
 
 def pupil_step_rad(equations: np.ndarray) -> np.ndarray:
+    """Solve all the particles' equations together, and return the change in each of the four modes."""
     total = equations.sum(axis=0)
     return np.linalg.lstsq(total[:, :-1], total[:, -1])[0]

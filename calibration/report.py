@@ -11,29 +11,33 @@ from matplotlib.figure import Figure
 
 from ..recording import new_file
 from ..rig import Calibration, HoloflowError, Measured
-from .finding import Finding
+from .step_result import StepResult
 
 PANEL_INCHES = (4.3, 3.5)
 
 
 @dataclass
 class CalibrationReport:
+    """Holds a calibration, the figures that support it, and notes on what could not be determined."""
+
     calibration: Calibration
     notes: list[str] = field(default_factory=list)  # chiefly what could not be determined, and why
     panels: dict[str, Callable[[Axes], object]] = field(default_factory=dict)
 
-    def add(self, finding: Finding) -> None:
-        self.calibration = Calibration.model_validate(dict(self.calibration) | finding.values)
-        self.notes += finding.notes
-        self.panels |= finding.panels
+    def add(self, result: StepResult) -> None:
+        """Take in the result of one step."""
+        self.calibration = Calibration.model_validate(dict(self.calibration) | result.values)
+        self.notes += result.notes
+        self.panels |= result.panels
 
     def lines(self) -> list[tuple[str, str]]:
+        """Return each measured value's name, and the value with its error as text."""
         lines = [(name, _rounded(value)) for name, value in self.calibration if isinstance(value, Measured)]
         bad = self.calibration.image("bad_pixels")
         return lines if bad is None else [*lines, ("bad_pixels", f"{bad.sum():.0f}")]
 
     def write(self, path: Path) -> None:
-        """The calibration, and beside it the page as a PNG."""
+        """Write the calibration to the new file `path`, and the page beside it as a PNG."""
         if not self.lines():
             raise HoloflowError("Nothing could be determined, so no calibration was written")
         with new_file(path) as calibration, new_file(path.with_suffix(".png")) as page:
@@ -41,6 +45,7 @@ class CalibrationReport:
             self.draw().savefig(page, dpi=100)
 
     def draw(self) -> Figure:
+        """Return the page, with the values, the notes and each step's figures."""
         rows = 3 if len(self.panels) > 6 else 2
         columns = 1 + math.ceil(len(self.panels) / rows)
         figure = Figure(figsize=(PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows), layout="constrained")

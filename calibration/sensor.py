@@ -12,27 +12,28 @@ from ..pipeline.localiser import DARK, pattern_overlap, saturated_share
 from ..rig import HoloflowError, Measured
 from ..rig.calibration import pack
 from . import panels
-from .finding import Finding
 from .frames import CalibrationFrames
+from .step_result import StepResult
 
 OUTLIER = 8  # robust standard deviations
 HOT_SHARE = 0.05  # of the lit level; a pixel with less dark current than this is mended by the dark frame
 OFF_SHARE = 0.3  # a pixel that responds more like its neighbours than this is mended by the background
 
 
-def measure_sensor(shots: CalibrationFrames) -> Finding:
+def measure_sensor(captured: CalibrationFrames) -> StepResult:
+    """Measure the dark frame and the background, and find the hot, dead and stuck pixels."""
     values, drawn, notes = {}, {}, []
-    lit = next((average(frames[:1]) for name, frames in shots.films().items() if name != "dark"), None)
-    dark = average(shots.dark) if shots.dark else np.zeros((), np.float32)
+    lit = next((average(frames[:1]) for name, frames in captured.by_step().items() if name != "dark"), None)
+    dark = average(captured.dark) if captured.dark else np.zeros((), np.float32)
     bad = np.zeros((), bool)
-    if shots.dark:
+    if captured.dark:
         if lit is not None and dark.mean() > 0.5 * lit.mean():
             raise HoloflowError("The dark frames are over half as bright as the lit ones: take them with no beam")
         excess = dark - np.median(dark)
         bad = excess > max(OUTLIER * _spread(excess), 0 if lit is None else HOT_SHARE * (lit - dark).mean(), 1)
-        values |= {"dark": pack(dark), "dark_counts": _level([frame.pixels for frame in shots.dark[:100]], dark)}
+        values |= {"dark": pack(dark), "dark_counts": _level([frame.pixels for frame in captured.dark[:100]], dark)}
         drawn["Dark frame (counts)"] = partial(panels.picture, image=dark)
-    if frames := shots.background:
+    if frames := captured.background:
         raw = average(frames)
         light = raw - dark
         if not light.mean() > 0:
@@ -46,7 +47,7 @@ def measure_sensor(shots: CalibrationFrames) -> Finding:
             early, late = average(frames[:half]) - dark, average(frames[half:])
             values["fixed_pattern"] = pattern_overlap(early, late, float(light.mean())).value
         drawn["Background (counts), bad pixels ringed"] = partial(panels.picture, image=raw, ringed=bad)
-    return Finding(values | {"bad_pixels": pack(bad)}, drawn, notes)
+    return StepResult(values | {"bad_pixels": pack(bad)}, drawn, notes)
 
 
 def _unlike_neighbours(light: np.ndarray) -> np.ndarray:

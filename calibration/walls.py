@@ -9,9 +9,9 @@ from ..optics import Light
 from ..pipeline.localiser import Localiser
 from ..rig import Measured, Rig
 from . import panels
-from .finding import Finding, UndeterminedError
 from .frames import Frames
 from .grid import pixel_error_share
+from .step_result import StepResult, UndeterminedError
 
 MOST_FRAMES = 32
 FEWEST_BEADS = 30
@@ -20,7 +20,8 @@ SPARSEST = 3  # times the mean spacing; a suspension that thins out more than th
 SURE = 0.9  # the confidence asked of a bead, since a single false one beyond a wall would move it
 
 
-def measure_walls(rig: Rig, frames: Frames) -> Finding:
+def measure_walls(rig: Rig, frames: Frames) -> StepResult:
+    """Measure the depths of the cell's two walls, from where the beads of a stirred suspension end."""
     assert rig.calibration
     localiser = Localiser(rig, frames, device="cpu")
     rows = np.concatenate([localiser(frame).particles for frame in frames[:MOST_FRAMES]])
@@ -49,4 +50,4 @@ def measure_walls(rig: Rig, frames: Frames) -> Finding:
             error_um = math.hypot(gap_um, common_um, wall_um * scale.error)
             values[f"{side}_wall_um"] = Measured(wall_um, error_um)
     panel = partial(panels.depths, z_um=z_um, walls=list(values.values()))
-    return Finding(values, {f"Depths of {len(z_um)} beads, and the walls": panel}, notes)
+    return StepResult(values, {f"Depths of {len(z_um)} beads, and the walls": panel}, notes)

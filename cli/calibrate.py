@@ -41,7 +41,7 @@ def calibrate(
     require_new(output, [".json"])
     require_new(output.with_suffix(".png"))
     described = Rig.load(rig)
-    stage = calibration.Stage(stage_error_um, immersion_index)
+    stage = calibration.TranslationStage(stage_error_um, immersion_index)
     paths = {"dark": dark, "background": background, "sample": sample, "stuck": stuck}
     known = {"grid": grid, "sideways": sideways, "axial": axial}
     if bool(camera) == any([*paths.values(), *known.values()]):
@@ -49,10 +49,10 @@ def calibrate(
     with ExitStack() as opened:
         if camera:
             choice = CameraChoice(camera, producer, camera_python)
-            described, shots = calibration.film_steps(described, choice, stage, _confirm, _ask_um)
+            described, captured = calibration.capture_calibration_frames(described, choice, stage, _confirm, _ask_um)
         else:
-            shots = calibration.open_calibration_frames(paths | known, opened)
-        report = calibration.calibrate(described, shots, stage, typer.echo)
+            captured = calibration.open_calibration_frames(paths | known, opened)
+        report = calibration.calibrate(described, captured, stage, typer.echo)
     typer.echo("\n".join([*(f"{name:26}{value}" for name, value in report.lines()), *report.notes]))
     report.write(output)
     is_on_one_drive = output.absolute().drive.lower() == rig.absolute().drive.lower()

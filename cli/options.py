@@ -29,10 +29,12 @@ RecordingPath = Annotated[Path, Argument(metavar="RECORDING", help="An .h5 file 
 
 
 def positive(value: float | None) -> float | None:
+    """Return an option's value, and refuse one that is not a finite positive number."""
     if value is not None and not 0 < value < math.inf:
         raise BadParameter("must be a positive number")
     return value
 
 
 def not_negative(value: float) -> float | None:
+    """Return an option's value, and refuse one that is negative or not finite."""
     return value and positive(value)

@@ -8,6 +8,7 @@ Step = TypeVar("Step")
 
 
 def watch(steps: Iterable[Step], description: str, total: float | None = None) -> Iterable[Step]:
+    """Return the steps, which draw a progress bar as they are taken if standard error is a terminal."""
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import track

@@ -6,5 +6,7 @@ from ..rig import Setup
 
 
 class WarmStart(NamedTuple):
+    """Holds what a localiser has estimated, so that another can start from it."""
+
     setup: Setup  # the rig with its estimates, and the background
     sure: bool  # if not, the localiser goes on estimating

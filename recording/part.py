@@ -84,6 +84,7 @@ class Part:
             return unpack(group, entry, rows)
 
     def close(self) -> None:
+        """Close the file, if it is open."""
         if self._file is not None:
             self._file.close()
         self._file = None

@@ -111,6 +111,7 @@ class Recording:
         return Account(int(np.ptp(ends)) + 1 if len(ends) else 0, len(self.frames), left_out, dict(counts))
 
     def close(self) -> None:
+        """Close all of the recording's open files."""
         while self._open:
             self._open.pop().close()
 

@@ -1,6 +1,8 @@
 """Rules for the source as a whole that import-linter does not hold."""
 
+import ast
 import tomllib
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -14,12 +16,15 @@ SOURCES = [path for package in PACKAGES for path in (ROOT / package.removeprefix
 
 def test_no_modules_import_each_other_in_a_cycle():
     graph = grimp.build_graph("holoflow", cache_dir=None)
-    # The one cycle that is left: a report loads Matplotlib only when it draws itself.
-    graph.remove_import(
-        importer="holoflow.pipeline.flow.products.report", imported="holoflow.pipeline.flow.products.figures"
-    )
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert set(TopologicalSorter(imports).static_order()) == graph.modules
+
+
+def test_no_public_class_name_has_two_meanings():
+    nodes = [node for path in SOURCES for node in ast.parse(path.read_text(encoding="utf-8")).body]
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef) and not node.name.startswith("_"))
+    # The one name that is left: the monitor's window, and the localiser's around an outline.
+    assert {name for name, count in names.items() if count > 1} <= {"Window"}
 
 
 def test_every_folder_is_in_the_wheel():

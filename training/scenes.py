@@ -68,6 +68,7 @@ class OwnRig:
 
     @classmethod
     def of(cls, rig: Rig, empty: Sequence[Frame]) -> Self:
+        """Take the noise from frames of the empty cell. The rig must declare or have calibrated its particle."""
         rig = filled_in(rig)
         if not rig.particle:
             raise HoloflowError("Training needs the rig file's [particle]: `holoflow locate` prints an estimate of it")

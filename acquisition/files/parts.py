@@ -46,6 +46,7 @@ class Parts:
 
     @property
     def paths(self) -> list[Path]:
+        """The files, in the order of their frames."""
         return [path for path, _ in self._files]
 
     def _open(self, file: File) -> Stack:

@@ -25,6 +25,7 @@ class Encoder(nn.Module):
         self.down = nn.Linear(fine, coarse)
 
     def forward(self, core: Tensor, block: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the core's fine features, and coarse ones that take in its surroundings."""
         fine = self.fine(core)
         return fine, nn.functional.silu(self.down(fine) + SURROUND_GAIN * self.surround(block))
 

@@ -46,6 +46,7 @@ class Blended(nn.Module):
         self.bias = nn.Parameter(torch.zeros(len(weights), outputs))
 
     def forward(self, features: Tensor, shares: Tensor) -> Tensor:
+        """Apply the layer with the experts' weights mixed in these shares."""
         weight = (shares @ self.weight.flatten(1)).view(self.weight.shape[1:])
         return self._operation(features, weight, shares @ self.bias)
 
@@ -59,6 +60,7 @@ class Synthesis(nn.Module):
         self.encoders = nn.ModuleList(encoder() for _ in range(design.experts))
 
     def encode(self, shares: Tensor, *inputs: Tensor) -> list[Tensor]:
+        """Return the experts' features at each scale, mixed in these shares."""
         mixed = []
         for first, *others in zip(*(encoder(*inputs) for encoder in self.encoders), strict=True):
             mixed.append(sum((each * shares[n] for n, each in enumerate(others, 1)), first * shares[0]))

@@ -34,6 +34,7 @@ class VEncoder(nn.Module):
         self.to(memory_format=torch.channels_last_3d)  # pyright: ignore[reportCallIssue]
 
     def forward(self, volume: Tensor) -> list[Tensor]:
+        """Return the volume's features at each scale, finest first."""
         scales = [self.levels[0](volume)]
         for level in self.levels[1:]:  # pyright: ignore[reportGeneralTypeIssues]
             odd = [extra for side in scales[-1].shape[:1:-1] for extra in (0, side % 2)]
@@ -59,6 +60,7 @@ class VNet(Synthesis):
         nn.init.constant_(self.head.bias, EMPTY_LOGIT)
 
     def shares(self, hologram: Tensor) -> Tensor:
+        """Return the share that the gate gives each expert for this hologram."""
         return self.gate(hologram[::GATE_STRIDE, ::GATE_STRIDE])
 
     def forward(self, volume: Tensor, hologram: Tensor) -> Tensor:

@@ -53,6 +53,7 @@ class TensorRT:
         return bytes(self.require(builder.build_serialized_network(network, config), "build the engine"))
 
     def load(self, plan: bytes) -> Any:
+        """Return the engine that a serialised plan holds."""
         self._runtime = self._runtime or self._trt.Runtime(self._logger)  # it must outlive its engines
         return self.require(self._runtime.deserialize_cuda_engine(plan), "load the engine")
 

@@ -33,12 +33,14 @@ class Chunk:
     sure: bool = False  # whether its localiser ended up sure of its estimates
 
     def to_bytes(self) -> bytes:
+        """Return the chunk as a worker sends it and the job folder stores it."""
         lengths = [len(step) for step in self.steps]
         header = _Header(numbering=self.numbering, sure=self.sure, lead_in=len(self.lead_in), steps=lengths)
         return bundle(header, chain(self.lead_in, *self.steps))
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
+        """Read what `to_bytes` returned."""
         text, records = unbundle(content)
         header, rest = _Header.model_validate_json(text), iter(records)
         lead_in = [found for found in islice(rest, header.lead_in) if isinstance(found, Detections)]

@@ -26,6 +26,7 @@ class ChunkStore:
 
     @property
     def frames(self) -> int:
+        """The number of frames in the stored chunks."""
         return sum(stop - start for start, stop in self._stops.items())
 
     def __contains__(self, start: int) -> bool:
@@ -37,10 +38,12 @@ class ChunkStore:
         return list(filter(None, map(range, [span.start, *edges[1::2]], [*edges[::2], span.stop])))
 
     def put(self, span: range, content: bytes) -> None:
+        """Store the chunk of these frames."""
         self._folder.keep(_name(span.start, span.stop), content)
         self._stops[span.start] = span.stop
 
     def get(self, start: int) -> Chunk:
+        """Read the chunk that starts at this frame."""
         return Chunk.from_bytes((self._folder.kept / _name(start, self._stops[start])).read_bytes())
 
 

@@ -42,6 +42,7 @@ class LocalWorkers:
             worker.reap()
 
     def submit(self, task: str, request: bytes) -> Future[bytes]:
+        """Queue a request for the named task, and return the future of its answer."""
         return self._threads.submit(self._run, task, request)
 
     def _run(self, task: str, request: bytes) -> bytes:

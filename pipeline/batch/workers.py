@@ -20,7 +20,9 @@ class Workers(Protocol):
     """Processes that answer requests: local ones, or those of a cluster."""
 
     @property
-    def count(self) -> int: ...
+    def count(self) -> int:
+        """How many workers there are."""
+        ...
 
     def submit(self, task: str, request: bytes) -> Future[bytes]:
         """Have `reply` called on some worker, and on another if that one is lost."""

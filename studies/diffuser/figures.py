@@ -8,8 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...calibration.panels import BLUE, ORANGE
-from ...calibration.report import PANEL_INCHES
+from ...calibration import BLUE, ORANGE, PANEL_INCHES
 from .correlation import CorrelationCurve
 from .presets import DiffuserSetup
 

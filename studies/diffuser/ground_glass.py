@@ -61,6 +61,7 @@ class Diffuser:
         return self.phase_rad * np.linalg.multi_dot([down, heights, across.T])
 
     def transmission(self, y_um: np.ndarray, x_um: np.ndarray) -> np.ndarray:
+        """Return the glass's complex transmission at these positions."""
         return CPU.cis(self.phase(y_um, x_um))
 
     def transmit(self, field: np.ndarray, air: Light, distance_um: float) -> np.ndarray:

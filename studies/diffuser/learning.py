@@ -44,6 +44,7 @@ class ReconstructionTask:
         return speckles
 
     def recorded(self, frames: np.ndarray) -> Speckles:
+        """Return a source of speckle patterns that reads them from these frames."""
         return lambda which: torch.from_numpy(frames[which]).to(self.device)
 
     def learn(

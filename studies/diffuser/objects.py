@@ -84,6 +84,7 @@ class Split:
 
     @classmethod
     def of(cls, objects: np.ndarray, most_training: int, seed: int) -> Self:
+        """Split the objects at random, and keep copies of one object in the same part."""
         kinds: dict[bytes, int] = {}
         kind = np.array([kinds.setdefault(each.tobytes(), len(kinds)) for each in objects])
         if len(kinds) < FEWEST_OBJECTS:

@@ -49,6 +49,7 @@ class OpticalPath:
     pixels: int
 
     def require_samplable(self) -> None:
+        """Refuse a layout whose light is too steep to simulate."""
         if self._widest_turn_rad > WIDEST_TURN_RAD:
             raise HoloflowError("The object or the camera is too near the diffuser for small angles: lengths are in µm")
         if self._samples > MOST_SAMPLES:
@@ -71,6 +72,7 @@ class OpticalPath:
 
     @cached_property
     def air(self) -> Light:
+        """The light in air, sampled by the camera's pixels."""
         return in_air(self.layout.wavelength_um, self.view_um / self.pixels)
 
     def _through(self, routes: np.ndarray, shift_um: float) -> np.ndarray:

@@ -21,6 +21,7 @@ class Glass(Table):
     seed: NonNegativeInt = 0
 
     def diffuser(self, ballistic: float, wavelength_um: float) -> Diffuser:
+        """Return this glass as a diffuser that leaves the share `ballistic` of the light unscattered."""
         ground = Diffuser.ground(self.roughness_um, self.correlation_um, self.index, wavelength_um, self.seed)
         return ground.with_ballistic(ballistic)
 

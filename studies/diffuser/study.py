@@ -37,9 +37,11 @@ class StudyCase:
 
     @property
     def name(self) -> str:
+        """The case's conditions, written so that they can name a file."""
         return f"eta-{self.ballistic:g}_camera-{self.camera_distance_um / 1000:g}mm_regions-{self.regions}"
 
     def path(self, setup: DiffuserSetup, view_um: float, pixels: int) -> OpticalPath:
+        """Return the optical path of this case."""
         layout = setup.layout.model_copy(update={"camera_distance_um": self.camera_distance_um})
         return OpticalPath(layout, setup.glass.diffuser(self.ballistic, layout.wavelength_um), view_um, pixels)
 

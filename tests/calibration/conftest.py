@@ -10,13 +10,13 @@ def imperfect():
 
 
 @pytest.fixture(scope="session")
-def shots(imperfect):
-    return imperfect.shots()
+def captured(imperfect):
+    return imperfect.captured()
 
 
 @pytest.fixture(scope="session")
-def report(shots):
-    return calibrate(DECLARED, shots, STAGE)
+def report(captured):
+    return calibrate(DECLARED, captured, STAGE)
 
 
 @pytest.fixture(scope="session")

@@ -42,8 +42,8 @@ def test_init_writes_a_rig_that_loads_with_or_without_its_comments(holoflow):
     assert Rig.load("rig.toml") == DECLARED
 
 
-def test_from_files_to_a_recording_that_outlives_the_calibration(holoflow, shots, imperfect):
-    for name, frames in shots.films().items():
+def test_from_files_to_a_recording_that_outlives_the_calibration(holoflow, captured, imperfect):
+    for name, frames in captured.by_step().items():
         tifffile.imwrite(f"{name}.tif", np.array([frame.pixels for frame in frames]), photometric="minisblack")
     output = holoflow(
         "calibrate sample.tif --rig rig.toml --dark dark.tif --background background.tif --grid grid.tif 5"
@@ -64,9 +64,9 @@ def test_from_files_to_a_recording_that_outlives_the_calibration(holoflow, shots
 
 
 def test_the_simulated_camera(holoflow):
-    output = holoflow("calibrate --rig rig.toml --camera simulated -o bench.json", "y y n y 5 y n y 20")
+    output = holoflow("calibrate --rig rig.toml --camera simulated -o simulated.json", "y y n y 5 y n y 20")
     assert "Block the beam" in output
-    found = Calibration.load(Path("bench.json"))
+    found = Calibration.load(Path("simulated.json"))
     for name, true in {"pixel_um": 0.345, "diameter_um": 1, "index": 1.59, "depth_scale": 1, "tilt_y_rad": 0}.items():
         assert abs(getattr(found, name).value - true) < 3.5 * getattr(found, name).error, name
 

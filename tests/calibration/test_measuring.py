@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from holoflow.calibration import CalibrationFrames, KnownValues, calibrate
+from holoflow.calibration import CalibrationFrames, FramesWithLength, calibrate
 from holoflow.rig import Frame, HoloflowError, Particle
 from tests.support.imperfect_rig import DARK_COUNTS, DECLARED, STAGE, ImperfectRig
 
@@ -25,8 +25,8 @@ def test_the_sensor(imperfect, report):
     assert np.median(report.calibration.image("dark")) == pytest.approx(DARK_COUNTS, abs=10)
 
 
-def test_a_sideways_move_alone_gives_the_pixel_size(imperfect, shots):
-    found = calibrate(KNOWN_BEADS, replace(shots, sample=None, grid=None, axial=None), STAGE).calibration
+def test_a_sideways_move_alone_gives_the_pixel_size(imperfect, captured):
+    found = calibrate(KNOWN_BEADS, replace(captured, sample=None, grid=None, axial=None), STAGE).calibration
     assert abs(found.pixel_um.value - imperfect.truth["pixel_um"]) < 3 * found.pixel_um.error < 0.006
     assert found.diameter_um.value == pytest.approx(imperfect.truth["diameter_um"], rel=0.05)
     assert found.depth_scale is found.tilt_x_rad is found.lower_wall_um is None
@@ -36,23 +36,23 @@ def test_a_ruling_whose_harmonics_are_strong():
     y, x = np.indices((200, 150))
     lines = (0.6 * x + 0.8 * y) % 14.3 < 2
     found = calibrate(
-        DECLARED, CalibrationFrames(grid=KnownValues([Frame(0, None, 100.0 - 90 * lines)], 5)), STAGE
+        DECLARED, CalibrationFrames(grid=FramesWithLength([Frame(0, None, 100.0 - 90 * lines)], 5)), STAGE
     ).calibration
     assert found.pixel_um.value == pytest.approx(5 / 14.3, rel=1e-3)
 
 
-@pytest.mark.parametrize(("shot", "reason"), [("background", "no grid"), ("grid", "check the grid's period")])
-def test_no_grid_or_the_wrong_period(shots, shot, reason, tmp_path):
-    report = calibrate(DECLARED, CalibrationFrames(grid=KnownValues(shots.films()[shot], 10)), STAGE)
+@pytest.mark.parametrize(("step", "reason"), [("background", "no grid"), ("grid", "check the grid's period")])
+def test_no_grid_or_the_wrong_period(captured, step, reason, tmp_path):
+    report = calibrate(DECLARED, CalibrationFrames(grid=FramesWithLength(captured.by_step()[step], 10)), STAGE)
     assert reason in report.notes[0]
     with pytest.raises(HoloflowError, match="Nothing could be determined"):
         report.write(tmp_path / "calibration.json")
     assert not list(tmp_path.iterdir())
 
 
-def test_an_empty_cell_gives_no_particle_and_no_walls(shots):
+def test_an_empty_cell_gives_no_particle_and_no_walls(captured):
     report = calibrate(
-        DECLARED, CalibrationFrames(background=shots.background[:14], sample=shots.background[14:]), STAGE
+        DECLARED, CalibrationFrames(background=captured.background[:14], sample=captured.background[14:]), STAGE
     )
     assert [name for name, _ in report.lines()] == ["background_counts", "bad_pixels"]
     assert "no bead stands out" in report.notes[0]
@@ -69,28 +69,30 @@ def test_one_bead_gives_its_size_but_no_aberration():
     assert "Not determined: the aberrations" in report.notes[0]
 
 
-def test_moves_that_are_not_what_they_are_said_to_be(shots):
-    unrelated, short = KnownValues(shots.sample[:1], 20), KnownValues(shots.axial.frames, 45)
-    report = calibrate(KNOWN_BEADS, replace(shots, sample=None, grid=None, sideways=unrelated, axial=short), STAGE)
+def test_moves_that_are_not_what_they_are_said_to_be(captured):
+    unrelated, short = FramesWithLength(captured.sample[:1], 20), FramesWithLength(captured.axial.frames, 45)
+    report = calibrate(KNOWN_BEADS, replace(captured, sample=None, grid=None, sideways=unrelated, axial=short), STAGE)
     assert report.calibration.pixel_um is report.calibration.depth_scale is report.calibration.tilt_x_rad is None
     assert "too few moved as one" in report.notes[0]
     assert "should have moved 59.9" in report.notes[1]
 
 
-def test_a_wall_beyond_the_depths_searched(imperfect, shots):
+def test_a_wall_beyond_the_depths_searched(imperfect, captured):
     shallow = KNOWN_BEADS.model_copy(update={"sample": DECLARED.sample.model_copy(update={"z_max_um": 70.0})})
-    report = calibrate(shallow, CalibrationFrames(shots.dark, shots.background, shots.sample, shots.grid), STAGE)
+    report = calibrate(
+        shallow, CalibrationFrames(captured.dark, captured.background, captured.sample, captured.grid), STAGE
+    )
     assert report.calibration.upper_wall_um is None
     assert "the upper wall" in report.notes[0]
     assert report.calibration.lower_wall_um.value == pytest.approx(imperfect.truth["lower_wall_um"], abs=3)
 
 
-def test_shots_that_do_not_go_together(shots):
+def test_frames_that_do_not_go_together(captured):
     with pytest.raises(HoloflowError, match="give --stuck"):
-        CalibrationFrames(axial=shots.axial)
+        CalibrationFrames(axial=captured.axial)
     with pytest.raises(HoloflowError, match="sample frames are 20 x 10 pixels of float64, but the dark frames are 192"):
-        CalibrationFrames(dark=shots.dark, sample=[Frame(0, None, np.ones((10, 20)))])
+        CalibrationFrames(dark=captured.dark, sample=[Frame(0, None, np.ones((10, 20)))])
     with pytest.raises(HoloflowError, match="cannot be 0 µm"):
-        KnownValues(shots.stuck, 0)
+        FramesWithLength(captured.stuck, 0)
     with pytest.raises(HoloflowError, match="take them with no beam"):
-        calibrate(DECLARED, CalibrationFrames(dark=shots.background, background=shots.dark), STAGE)
+        calibrate(DECLARED, CalibrationFrames(dark=captured.background, background=captured.dark), STAGE)

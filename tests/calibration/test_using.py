@@ -37,12 +37,12 @@ def test_positions_are_true_only_with_the_calibration(calibrated):
     assert (misses_um(Localiser(DECLARED, frames))[:2] > 0.5).all()
 
 
-def test_what_the_user_gives_comes_first(calibrated, shots):
+def test_what_the_user_gives_comes_first(calibrated, captured):
     declared = calibrated.model_copy(update={"particle": Particle(diameter_um=1.0, index=1.43)})
-    localiser = Localiser(declared, shots.sample, shots.background[0].pixels)
+    localiser = Localiser(declared, captured.sample, captured.background[0].pixels)
     assert (localiser.background_kind, localiser.rig.particle) == ("given", declared.particle)
     assert localiser.rig.optics.spherical_aberration_rad == calibrated.calibration.spherical_aberration_rad.value
-    assert "blank" in localiser(shots.dark[0]).note
+    assert "blank" in localiser(captured.dark[0]).note
 
 
 def test_velocities_and_errors_are_corrected_too(report):
@@ -63,9 +63,9 @@ def test_velocities_and_errors_are_corrected_too(report):
         (lambda pixels: (pixels >> 8).astype(np.uint8), "these are uint8"),
     ],
 )
-def test_other_frames_are_refused(calibrated, shots, change, reason):
+def test_other_frames_are_refused(calibrated, captured, change, reason):
     with pytest.raises(HoloflowError, match=reason):
-        Localiser(calibrated, [Frame(0, None, change(shots.sample[0].pixels))])
+        Localiser(calibrated, [Frame(0, None, change(captured.sample[0].pixels))])
 
 
 def test_the_content_goes_wherever_the_rig_goes(rig_file, calibrated):

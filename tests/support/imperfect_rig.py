@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from holoflow.calibration import CalibrationFrames, KnownValues, Stage
-from holoflow.calibration.bench import Bench
+from holoflow.calibration import CalibrationFrames, FramesWithLength, TranslationStage
+from holoflow.calibration.simulated_targets import SimulatedTargets
 from holoflow.rig import Calibration, Camera, Frame, Measured, Optics, Particle, Rig, Sample, Simulation
 from holoflow.simulation import Sensor, Simulator, Spheres
 
@@ -13,7 +13,7 @@ DECLARED = Rig(
     sample=Sample(medium_index=1.33, z_min_um=10, z_max_um=100),
     simulation=Simulation(rows=160, columns=192),
 )
-STAGE = Stage(error_um=0.1)
+STAGE = TranslationStage(error_um=0.1)
 DARK_COUNTS = 800
 
 
@@ -81,18 +81,20 @@ class ImperfectRig:
         counts = (Sensor().expose(each * self._gain, self._rng) + self._dark for each in intensities)
         return [Frame(number, None, each.clip(0, 65_520).astype(np.uint16)) for number, each in enumerate(counts)]
 
-    def shots(self, sample_frames: int = 3) -> CalibrationFrames:
-        def moved(length_um: float, direction: tuple[float, ...]) -> KnownValues:
+    def captured(self, sample_frames: int = 3) -> CalibrationFrames:
+        def moved(length_um: float, direction: tuple[float, ...]) -> FramesWithLength:
             actual_um = self._rng.normal(length_um, STAGE.error_um)
-            return KnownValues(self.film([self.hologram(stuck_um + actual_um * np.array(direction))] * 2), length_um)
+            return FramesWithLength(
+                self.film([self.hologram(stuck_um + actual_um * np.array(direction))] * 2), length_um
+            )
 
         stuck_um, period_um = self.scatter(30, 32), 5.0
-        grid = Bench(self._rig, STAGE).film("grid", 1, period_um)[0].pixels / 2**14
+        grid = SimulatedTargets(self._rig, STAGE).capture("grid", 1, period_um)[0].pixels / 2**14
         return CalibrationFrames(
             dark=self.film([np.zeros(self.shape)] * 8),
             background=self.film([np.ones(self.shape)] * 16),
             sample=self.film([self.hologram(self.suspension()) for _ in range(sample_frames)]),
-            grid=KnownValues(self.film([grid]), self._rng.normal(period_um, 1e-3 * period_um)),
+            grid=FramesWithLength(self.film([grid]), self._rng.normal(period_um, 1e-3 * period_um)),
             stuck=self.film([self.hologram(stuck_um)] * 2),
             sideways=moved(20, (0.8, -0.6, 0)),
             axial=moved(30, (0, 0, DECLARED.sample.medium_index)),

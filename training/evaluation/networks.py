@@ -54,6 +54,7 @@ class EvaluationCase:
 
     @cached_property
     def holograms(self) -> list[SimulatedHologram]:
+        """The case's simulated frames, which are the same on every run."""
         if self.series.endswith("beads"):
             conditions = Conditions(round(self.value))
         elif self.series == "contrast":
@@ -75,9 +76,11 @@ class NoNetwork:
     name = note = ""
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
+        """Return a detector that proposes nothing."""
         return lambda *_: (Scatterers.none(), np.empty(0))
 
     def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
+        """Return no shares, since there are no experts."""
         return []
 
 

@@ -59,6 +59,7 @@ class Pool:
         return self._held
 
     def close(self) -> None:
+        """Stop making examples."""
         self._coming = None  # its processes end with it
 
 

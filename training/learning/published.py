@@ -39,6 +39,7 @@ class VolumePatches:
         return cls(Sampling.of(rig, scene.flat.shape), scene.flat.astype(np.float32), beads)
 
     def loss(self, network: VNet, rng: np.random.Generator, _guidance: float, device: str) -> Tensor:
+        """Return the network's loss on random patches of the volume."""
         volume, hologram = network_inputs(self.sampling, torch.from_numpy(self.flat).to(device))
         losses = []
         for _ in range(1 if network.training else VALIDATION_PATCHES):

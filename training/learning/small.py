@@ -34,6 +34,7 @@ class Maxima:
 
     @classmethod
     def of(cls, scene: Scene, recipe: Recipe, rng: np.random.Generator) -> Self:
+        """Gather and label the maxima of a scene's refocused hologram, or at times of a partial fit's residual."""
         operators = Operators(scene.rig, scene.flat.shape, CPU)
         fit = operators.solver.evaluate(operators.hologram(scene.flat))
         if fit.information < PLAIN_SNR**2 and rng.random() < recipe.data.residuals:
@@ -49,6 +50,7 @@ class Maxima:
         return cls(blocks, inputs.context[kept], hologram.copy(), real[kept], offsets[kept], fit.information**0.5)
 
     def loss(self, network: DSN, rng: np.random.Generator, guidance: float, device: str) -> Tensor:
+        """Return the network's loss on a random choice of the maxima."""
         count = MAXIMA_PER_STEP if network.training else KEPT_MAXIMA
         some = rng.permutation(len(self.real))[:count]
         blocks, context, real, offsets = (

@@ -25,6 +25,7 @@ class State:
 
     @property
     def finished(self) -> bool:
+        """Whether the last step is done, or validation has stopped improving."""
         return self.step >= self._schedule.steps or self.stale == self._schedule.stop_after
 
     def record_validation(self, score: float) -> None:
@@ -37,6 +38,7 @@ class State:
             self.plateaus += self.stale % self._schedule.patience == 0
 
     def save(self) -> bytes:
+        """Return the whole state as the content of a safetensors file."""
         numbers = {name: torch.tensor(getattr(self, name), dtype=torch.float64) for name in (*COUNTS, "best_score")}
         groups = {"network": self.network.state_dict(), "best": self.best, "numbers": numbers}
         groups |= self.optimiser.state_dict()["state"]
@@ -44,6 +46,7 @@ class State:
         return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in flat.items()})
 
     def load(self, saved: bytes) -> None:
+        """Restore the state from what `save` returned."""
         groups: dict[str, dict[str, torch.Tensor]] = {}
         for key, tensor in safetensors.torch.load(saved).items():
             group, name = key.split("/")

@@ -1,4 +1,4 @@
-"""The simulated camera, and someone to put each step's target in front of it."""
+"""The target of each calibration step, as the simulated camera sees it."""
 
 import math
 from itertools import islice
@@ -8,25 +8,29 @@ import numpy as np
 from ..acquisition.simulated import POLYSTYRENE_BEAD, SimulatedCamera
 from ..rig import Frame, Rig, Simulation
 from ..simulation import Sensor, Simulator, Spheres
-from .frames import Stage
+from .frames import TranslationStage
 
 STUCK_BEADS = 24  # in view
 STUCK_HEIGHT = 0.25  # of the cell, which leaves room to move them deeper
 GRID_TURN_RAD = 0.1  # nobody mounts a target square
 
 
-class Bench:
-    def __init__(self, rig: Rig, stage: Stage) -> None:
+class SimulatedTargets:
+    """Stands in for the user at the simulated camera, by simulating the target of each step."""
+
+    def __init__(self, rig: Rig, stage: TranslationStage) -> None:
         self._rig, self._stage = rig, stage
         simulation = rig.simulation or Simulation()
         self._shape = (simulation.rows, simulation.columns)
         self._simulator, self._rng = Simulator(rig, self._shape), np.random.default_rng([simulation.seed, 2])
         cell_um, sample = self._simulator.cell_um, rig.sample
-        count = round(STUCK_BEADS * math.prod(cell_um) / (math.prod(self._shape) * rig.pixel_um**2))
         z_um = sample.z_min_um + STUCK_HEIGHT * (sample.z_max_um - sample.z_min_um)
+        view_um2 = math.prod(self._shape) * (rig.pixel_um * (1 - z_um * self._simulator.light.curvature)) ** 2
+        count = round(STUCK_BEADS * math.prod(cell_um) / view_um2)
         self._stuck_um = self._rng.uniform((0, 0, z_um), (*cell_um, z_um), (count, 3))
 
-    def film(self, step: str, count: int, length_um: float) -> list[Frame]:
+    def capture(self, step: str, count: int, length_um: float) -> list[Frame]:
+        """Return `count` frames of a step. `length_um` is the grid's period or the stage's move."""
         if step == "sample":
             pictures = [frame.pixels for frame in islice(SimulatedCamera(self._rig).frames(), count)]
         else:

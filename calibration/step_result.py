@@ -12,7 +12,9 @@ class UndeterminedError(Exception):
 
 
 @dataclass(frozen=True)
-class Finding:
+class StepResult:
+    """Holds the values that one step has measured, the figures that support them, and its notes."""
+
     values: dict[str, Any]  # fields of the calibration
     panels: dict[str, Callable[[Axes], object]]  # what draws the evidence for them, by title
     notes: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Leading the user through the steps at a camera."""
+"""Prompts for each calibration step, and captures its frames from a camera."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -6,8 +6,8 @@ from typing import Any
 
 from ..acquisition.server import CameraChoice, open_camera
 from ..rig import Event, Frame, HoloflowError, Rig, has_picture
-from .bench import Bench
-from .frames import CalibrationFrames, KnownValues, Stage
+from .frames import CalibrationFrames, FramesWithLength, TranslationStage
+from .simulated_targets import SimulatedTargets
 
 FRAMES = 16  # of each step
 STEPS = {  # what to do, and the length to ask for
@@ -21,31 +21,31 @@ STEPS = {  # what to do, and the length to ask for
 }
 
 
-def film_steps(
+def capture_calibration_frames(
     rig: Rig,
     choice: CameraChoice,
-    stage: Stage,
+    stage: TranslationStage,
     confirm: Callable[[str], bool],
     ask_um: Callable[[str], float],
 ) -> tuple[Rig, CalibrationFrames]:
-    """The shots that the user agrees to, and the rig with the camera's own serial number and region in it."""
+    """Capture the steps that the user confirms. Return them after the rig, with the camera's serial and region."""
     rig = rig.model_copy(update={"camera": rig.camera.model_copy(update={"trigger": None}), "calibration": None})
     with closing(open_camera(choice, rig)) as camera:  # a missing camera is better found before the first step
         own = {key: camera.settings.get(key) for key in ("serial", "region")}
-    bench = Bench(rig, stage) if choice.kind == "simulated" else None
-    shots: dict[str, Any] = {}
+    targets = SimulatedTargets(rig, stage) if choice.kind == "simulated" else None
+    captured: dict[str, Any] = {}
     for step, (instruction, question) in STEPS.items():
-        if (step in ("sideways", "axial") and "stuck" not in shots) or not confirm(instruction):
+        if (step in ("sideways", "axial") and "stuck" not in captured) or not confirm(instruction):
             continue
         length_um = 0.0
         while question and not length_um:
             length_um = ask_um(question)
-        frames = bench.film(step, FRAMES, length_um) if bench else _film(rig, choice)
-        shots[step] = KnownValues(frames, length_um) if question else frames
-    return rig.model_copy(update={"camera": rig.camera.model_copy(update=own)}), CalibrationFrames(**shots)
+        frames = targets.capture(step, FRAMES, length_um) if targets else _capture(rig, choice)
+        captured[step] = FramesWithLength(frames, length_um) if question else frames
+    return rig.model_copy(update={"camera": rig.camera.model_copy(update=own)}), CalibrationFrames(**captured)
 
 
-def _film(rig: Rig, choice: CameraChoice) -> list[Frame]:
+def _capture(rig: Rig, choice: CameraChoice) -> list[Frame]:
     """The camera is opened afresh, so that it holds no frames from while the user was at work."""
     frames: list[Frame] = []
     with closing(open_camera(choice, rig)) as camera:
