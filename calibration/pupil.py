@@ -22,7 +22,7 @@ def pupil_equations(operators: Operators, fit: Fit, particles: Scatterers) -> np
 
     patches = model.patches(particles)
     weighted = fit.residual * operators.solver.residuals.spread(model.backend.upload(2 * fit.noise.weights))
-    overlaps = [model.correlate(patches, weighted * phase)[:, 0] for phase in phases(sampling.cell)]
+    overlaps = [model.correlate(patches, weighted * phase)[:, 0] for phase in phases(sampling.padded_grid)]
     slope = (np.column_stack(overlaps) * particles.amplitude.conj()[:, None]).imag
 
     rays = phases((PATCH, PATCH))

@@ -40,14 +40,14 @@ class Backpropagator:
 
     def __init__(self, model: ForwardModel) -> None:
         self.model, self.sampling, self.backend = model, model.sampling, model.backend
-        self._rings = self.backend.upload(self.sampling.rings(self.sampling.cell))
+        self._rings = self.backend.upload(self.sampling.rings(self.sampling.padded_grid))
         starts = range(0, len(self.sampling.planes_um), BATCH_PLANES)
         self.plane_batches = [self._plane_batch(slice(start, start + BATCH_PLANES)) for start in starts]
 
     def matched(self, residual: Array, ring_weights: np.ndarray) -> Array:
         """Return a residual on the padded grid, filtered by the noise weights and the model particle's spectrum."""
         weights = self.backend.upload(np.append(2 * ring_weights, 0)).take(self._rings)
-        return self.backend.ifft(residual * weights * self.model.form.conj(), norm="forward")
+        return self.backend.ifft(residual * weights * self.model.form_factor.conj(), norm="forward")
 
     @cuda_graph
     def _pairs(self, matched: Array, batch: PlaneBatch) -> Iterable[tuple[slice, Array]]:

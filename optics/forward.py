@@ -55,10 +55,10 @@ class ForwardModel:
         self._slab_um = depth_um / self._slabs
         slab_z_um = sampling.z_min_um + (np.arange(self._slabs) + 0.5) * self._slab_um
 
-        k = radii(sampling.cell, sampling.pitch_um)
-        uneven = np.exp(1j * light.uneven_rad(*plane_waves(sampling.cell, sampling.pitch_um)))
-        self.form = upload(seen_form(k) * uneven / sampling.cell_um2)  # the weight of each plane wave of the cell
-        self._slab_forms = self.form * backend.cis(upload(light.relative_kz(k) * slab_z_um[:, None, None]))
+        k = radii(sampling.padded_grid, sampling.pitch_um)
+        uneven = np.exp(1j * light.uneven_rad(*plane_waves(sampling.padded_grid, sampling.pitch_um)))
+        self.form_factor = upload(seen_form(k) * uneven / sampling.padded_um2)  # the weight of each plane wave
+        self._slab_forms = self.form_factor * backend.cis(upload(light.relative_kz(k) * slab_z_um[:, None, None]))
         self._slab_filters = self._slab_forms.conj()
         batches = backend.batches(self._slabs)
         self._batches = [batches[share] for share in backend.shares(len(batches))]  # for each thread
@@ -94,7 +94,7 @@ class ForwardModel:
         return Patches(columns, rows, xp.concatenate([slab, top, left], axis=1).astype(np.intp))
 
     def spectrum(self, patches: Patches, amplitude: Array) -> Array:
-        """The plane waves that the particles send to the camera, on the cell."""
+        """Return the angular spectrum that the particles send to the focal plane, on the padded grid."""
         backend = self.backend
         column, row = patches.columns[:, 0].conj() * amplitude[:, None], patches.rows[:, 0].conj()
 
@@ -112,11 +112,11 @@ class ForwardModel:
         return reduce(iadd, backend.map(from_slabs, self._batches))
 
     def field(self, spectrum: Array) -> Array:
-        """The beam plus those waves, on the view's fine grid."""
-        return 1 + synthesise(self.backend, spectrum, self.sampling.fine_cell, self.sampling.fine)
+        """Return the beam plus the field of an angular spectrum, on the view's fine grid."""
+        return 1 + synthesise(self.backend, spectrum, self.sampling.padded_fine, self.sampling.fine)
 
     def correlate(self, patches: Patches, spectrum: Array) -> Array:
-        """The overlap of `spectrum` with each particle's own, times (1, -kx, -ky, kz - K), as (n, 4)."""
+        """Return the overlap of `spectrum` with each particle's own, times (1, -kx, -ky, kz - K), as (n, 4)."""
         backend = self.backend
         columns, rows = patches.columns, patches.rows
         by_column = backend.xp.empty(columns.shape, np.complex64)
@@ -131,21 +131,21 @@ class ForwardModel:
         return backend.xp.stack([sums[:, 0, 0], sums[:, 0, 1], sums[:, 1, 0], sums[:, 0, 2] + sums[:, 2, 0]], axis=1)
 
     def ring_information(self, weights: np.ndarray) -> np.ndarray:
-        """Each ring's part of the squared signal-to-noise ratio of a model particle whose whole cone is seen."""
+        """Return each ring's part of the squared signal-to-noise ratio of a model particle whose whole cone is seen."""
         ring_area = self.sampling.ring_k * self.sampling.band_k / RINGS / (2 * math.pi)
         return 2 * abs(self.ring_form_factor) ** 2 * weights * ring_area
 
     def patch_information(self, weights: np.ndarray) -> np.ndarray:
-        """The same, spread over the (PATCH, PATCH) rays of a patch."""
+        """Return the `ring_information`, spread over the (PATCH, PATCH) rays of a patch."""
         density = np.append(abs(self.ring_form_factor) ** 2 * weights, 0)[self._patch_rings]
         return density * (self.ring_information(weights).sum() / density.sum())
 
     def information(self, particles: Scatterers, rays: Array) -> Array:
-        """The (n, 4, 4) Fisher information on phase, x, y and z at unit amplitude, given the `patch_information`."""
+        """Return the (n, 4, 4) Fisher information on phase, x, y and z at unit amplitude, for a `patch_information`."""
         down, across = self.backend.map(
             lambda axis: self.seen(particles, axis) * self._taper(particles, axis) ** 2, (0, 1)
         )
-        # Each ray's (1, -kx, -ky, kz - K) is a sum of products of a function of ky and one of kx, and so are their products.
+        # Each ray's (1, -kx, -ky, kz - K) is a sum of terms f(ky) g(kx), and so are their products.
         by_column = product(self.backend, down, (self._moments[0].T[:, :, None] * rays[:, None, :]).reshape(PATCH, -1))
         sums = product(
             self.backend, (by_column.reshape(-1, 6, PATCH) * across[:, None, :]).reshape(-1, PATCH), self._moments[1].T
@@ -153,13 +153,13 @@ class ForwardModel:
         return product(self.backend, sums.reshape(-1, 36), self._assembly).reshape(-1, 4, 4)
 
     def seen(self, particles: Scatterers, axis: int) -> Array:
-        """How much of each of a particle's rays lands in the view along one axis, as (n, PATCH)."""
+        """Return how much of each of a particle's rays lands in the view along one axis, as (n, PATCH)."""
         z_um = abs(particles.xyz_um[:, 2:])
         ray_um = z_um * (3 * self.sampling.slope / PATCH) + self.sampling.resolution_um  # each overlaps the next
         return (0.5 - self._miss_um(particles, axis) / ray_um).clip(0, 1)
 
     def ring_shares(self, particles: Scatterers) -> np.ndarray:
-        """How much of each ring of each particle's spectrum lands in the view, as (n, RINGS)."""
+        """Return how much of each ring of each particle's spectrum lands in the view, as (n, RINGS)."""
         down, across = (self.backend.download(self.seen(particles, axis)) for axis in (0, 1))
         k = radii((PATCH, PATCH), self.sampling.pitch_um).ravel()
         near = np.exp(-(((k[:, None] - self.sampling.ring_k) * PATCH / (2 * self.sampling.band_k)) ** 2))

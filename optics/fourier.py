@@ -11,7 +11,7 @@ THREADED_SAMPLES = 200_000  # fewer are not worth another thread
 
 
 def fast_even(samples: float) -> int:
-    """The next even length that transforms quickly."""
+    """Return the next even length that transforms quickly."""
     return 2 * cast(int, scipy.fft.next_fast_len(math.ceil(samples / 2), real=True))
 
 
@@ -31,22 +31,22 @@ def resize_wrapped(backend: Backend, array: Array, length: int, axis: int, head:
     return resized
 
 
-def synthesise(backend: Backend, spectrum: Array, cell: tuple[int, ...], corner: tuple[int, ...]) -> Array:
-    """Sum the plane waves of `spectrum` on a finer grid of `cell` samples, over its first `corner` samples only."""
-    columns = backend.ifft(resize_wrapped(backend, spectrum, cell[0], 0), (0,), "forward")[: corner[0]]
-    return backend.ifft(resize_wrapped(backend, columns, cell[1], 1), (1,), "forward")[:, : corner[1]]
+def synthesise(backend: Backend, spectrum: Array, padded: tuple[int, ...], corner: tuple[int, ...]) -> Array:
+    """Sum the plane waves of `spectrum` on a finer grid of `padded` samples, over its first `corner` samples only."""
+    columns = backend.ifft(resize_wrapped(backend, spectrum, padded[0], 0), (0,), "forward")[: corner[0]]
+    return backend.ifft(resize_wrapped(backend, columns, padded[1], 1), (1,), "forward")[:, : corner[1]]
 
 
-def analyse(backend: Backend, image: Array, cell: tuple[int, ...], band: tuple[int, ...]) -> Array:
-    """Return the adjoint of `synthesise`: the lowest `band` bins of the FFT of `image`, padded with zeros to `cell`."""
-    rows = backend.fft(resize_wrapped(backend, image, cell[1], 1, head=image.shape[1]), (1,))
+def analyse(backend: Backend, image: Array, padded: tuple[int, ...], band: tuple[int, ...]) -> Array:
+    """Return the adjoint of `synthesise`: the lowest `band` bins of the FFT of `image`, zero-padded to `padded`."""
+    rows = backend.fft(resize_wrapped(backend, image, padded[1], 1, head=image.shape[1]), (1,))
     rows = resize_wrapped(backend, rows, band[1], 1)
-    columns = backend.fft(resize_wrapped(backend, rows, cell[0], 0, head=image.shape[0]), (0,))
+    columns = backend.fft(resize_wrapped(backend, rows, padded[0], 0, head=image.shape[0]), (0,))
     return resize_wrapped(backend, columns, band[0], 0)
 
 
 def resample(backend: Backend, image: Array, shape: tuple[int, ...]) -> Array:
-    """The same area on `shape` samples. A cosine transform mirrors the image, so its edges do not ring."""
+    """Return the same area on `shape` samples. A cosine transform mirrors the image, so its edges do not ring."""
     for axis in (1, 0):
         with scipy.fft.set_workers(len(backend.shares(image.size // THREADED_SAMPLES + 1))):
             cosines = backend.transforms.dct(image, axis=axis, norm="forward")

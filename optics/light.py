@@ -15,6 +15,8 @@ TRUSTED_SINE = 0.4
 
 @dataclass(frozen=True)
 class Light:
+    """The beam, the medium and the objective, as they act on the plane waves of an angular spectrum."""
+
     wavenumber: float  # in the medium
     medium_index: float
     pupil_k: float  # at the objective's rim, where ρ = 1
@@ -27,6 +29,7 @@ class Light:
 
     @classmethod
     def of(cls, rig: Rig) -> Self:
+        """Return the light of a rig, with its calibration's aberrations."""
         vacuum = 2 * math.pi / rig.optics.wavelength_um
         wavenumber, pupil_k = vacuum * rig.sample.medium_index, vacuum * rig.optics.numerical_aperture
         band_k = min(pupil_k, STEEPEST_SINE * wavenumber, math.pi / rig.pixel_um)
@@ -51,58 +54,59 @@ class Light:
         return 1 + apparent_z_um * self.curvature
 
     def kz(self, k: np.ndarray | float) -> np.ndarray:
+        """Return the axial wavenumber √(K² - k²), in rad/µm."""
         # Waves that cannot travel are outside every band; the floor only keeps their arithmetic finite.
         return np.sqrt(np.maximum(self.wavenumber**2 - np.square(k), 0.01 * self.wavenumber**2))
 
     def relative_kz(self, k: np.ndarray | float) -> np.ndarray:
-        """Phase gained per µm of depth, relative to the unscattered beam: kz - k, never positive."""
+        """Return kz - K, the phase that a wave gains on the unscattered beam per µm of depth. It is never positive."""
         return self.kz(k) - self.wavenumber
 
     def slope(self, k: np.ndarray | float) -> np.ndarray:
-        """Sideways travel per µm of depth."""
+        """Return how far a ray travels sideways per µm of depth."""
         return k / self.kz(k)
 
     def apodisation(self, k: np.ndarray) -> np.ndarray:
-        """How much a fit should count each wave, from 0 to 1.
+        """Return how much a fit should count each wave, from 0 to 1.
 
         Steep ones carry most of an objective's aberrations, which would pull the depths with them.
         """
         return 1 / (1 + (k / (TRUSTED_SINE * self.wavenumber)) ** 6)
 
     def transfer(self, k: np.ndarray) -> np.ndarray:
-        """What the objective and the pixels do to a wave inside the band."""
+        """Return what the objective and the pixels do to a wave inside the band."""
         pixel_blur = np.sinc(k * self.pixel_um / (2 * math.pi))
         # A magnifying lens straightens a slanting wave, and spreads its power over more of the sensor.
         straightened = np.sqrt(self.kz(k) / self.kz(k / max(self.magnification, 1)))
         return pixel_blur * straightened * np.exp(1j * self.spherical_rad * (k / self.pupil_k) ** 4)
 
     def pupil_modes(self, ky: np.ndarray, kx: np.ndarray) -> list[np.ndarray]:
-        """ρ² cos 2θ, ρ² sin 2θ, ρ³ cos θ and ρ³ sin θ. As with ρ⁴, no shift is mixed in to balance them."""
+        """Return ρ² cos 2θ, ρ² sin 2θ, ρ³ cos θ and ρ³ sin θ. As with ρ⁴, no shift is mixed in to balance them."""
         y, x = ky / self.pupil_k, kx / self.pupil_k
         return [x * x - y * y, 2 * x * y, (x * x + y * y) * x, (x * x + y * y) * y]
 
     def uneven_rad(self, ky: np.ndarray, kx: np.ndarray) -> np.ndarray | float:
-        """The part of the pupil's phase that depends on direction, which `transfer` leaves out."""
+        """Return the part of the pupil's phase that depends on direction, which `transfer` leaves out."""
         return np.tensordot(self.modes_rad, self.pupil_modes(ky, kx), 1) if any(self.modes_rad) else 0.0
 
 
 def wavenumbers(samples: int, pitch_um: float) -> np.ndarray:
-    """The k of each bin of an FFT."""
+    """Return the k of each bin of an FFT."""
     return 2 * math.pi * np.fft.fftfreq(samples, pitch_um)
 
 
 def plane_waves(shape: tuple[int, ...], pitch_um: tuple[float, ...]) -> tuple[np.ndarray, ...]:
-    """The ky and the kx of each bin of a 2D FFT."""
+    """Return the ky and the kx of each bin of a 2D FFT."""
     return np.meshgrid(*map(wavenumbers, shape, pitch_um), indexing="ij")
 
 
 def radii(shape: tuple[int, ...], pitch_um: tuple[float, ...]) -> np.ndarray:
-    """|k| of each bin of a 2D FFT."""
+    """Return the |k| of each bin of a 2D FFT."""
     ky, kx = map(wavenumbers, shape, pitch_um)
     return np.hypot(ky[:, None], kx)
 
 
 def fade(value: np.ndarray, start: float, end: float) -> np.ndarray:
-    """1 up to `start`, falling smoothly to 0 at `end`."""
+    """Return 1 up to `start`, falling smoothly to 0 at `end`."""
     left = ((end - value) / (end - start)).clip(0, 1)
     return left * left * (3 - 2 * left)

@@ -34,7 +34,7 @@ class FormFactors:
             rows, tables = octave == each, self._tables_for(each)
             weights = np.zeros((2, rows.sum(), len(tables[0])), self._dtype)
             _multipole_weights(relative_index[rows], size[rows], weights)
-            forms.real[rows], forms.imag[rows] = reduce(np.matmul, tables, weights)
+            np.real(forms)[rows], np.imag(forms)[rows] = reduce(np.matmul, tables, weights)
         return forms
 
     def _tables_for(self, octave: int) -> list[np.ndarray]:

@@ -48,7 +48,7 @@ class RadialModel:
 
         self.ring_um = RING_WIDTH * self.resolution_um
         reach_um = min(self.cone_um(self.deepest_um) + 0.15 * min(sampling.view_um), 1.2 * diagonal_um)
-        self.radius_um = (np.arange(min(fast_even(reach_um / self.ring_um), most_rings)) + 0.5) * self.ring_um
+        self.radius_um = (np.arange(min(fast_even(float(reach_um / self.ring_um)), most_rings)) + 0.5) * self.ring_um
         self.reach_um = len(self.radius_um) * self.ring_um
         # Sampling in k repeats a profile in r, so the step must keep the repeat beyond the reach.
         nodes = math.ceil(2.6 * self.reach_um * self.band_k / (2 * math.pi)) + 16
@@ -129,7 +129,7 @@ class RadialModel:
 
 def transform(spectra: np.ndarray, hankel: np.ndarray) -> np.ndarray:
     """Return complex spectra times a real matrix, which takes half the work of a complex product."""
-    parts = np.stack([spectra.real, spectra.imag]).astype(np.float32, copy=False)
+    parts = np.stack([np.real(spectra), np.imag(spectra)]).astype(np.float32, copy=False)
     real, imaginary = (parts.reshape(-1, len(hankel)) @ hankel).reshape(*parts.shape[:-1], hankel.shape[1])
     return real + 1j * imaginary
 

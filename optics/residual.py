@@ -23,7 +23,7 @@ class Noise:
     density: np.ndarray
     ring_k: np.ndarray
     signal: np.ndarray  # the model particle's power in each ring
-    trust: np.ndarray  # see `Light.apodisation`
+    apodisation: np.ndarray  # see `Light.apodisation`
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -32,7 +32,7 @@ class Noise:
         Rings that the particle leaves nearly dark are quiet, but that is where a model of it is least right.
         """
         typical = np.exp(np.average(np.log(self.density), weights=self.signal * self.ring_k))
-        return self.trust / np.maximum(self.density, QUIETEST * typical)
+        return self.apodisation / np.maximum(self.density, QUIETEST * typical)
 
     @property
     def level(self) -> float:
@@ -46,32 +46,33 @@ class Noise:
 
 
 class ResidualSpectrum:
-    """Compares frames with model fields, in the spectrum of the cell."""
+    """Compares frames with model fields, in the spectrum of the padded grid."""
 
     def __init__(self, model: ForwardModel) -> None:
         self.sampling, self.backend = sampling, backend = model.sampling, model.backend
-        self._signal, self._trust = abs(model.ring_form_factor) ** 2, sampling.light.apodisation(sampling.ring_k)
-        rings = sampling.rings(sampling.cell)
+        self._signal, self._apodisation = abs(model.ring_form_factor) ** 2, sampling.light.apodisation(sampling.ring_k)
+        rings = sampling.rings(sampling.padded_grid)
         self._rings = backend.upload(rings)
         self._lanes = backend.upload(rings.ravel() + (RINGS + 1) * (np.arange(rings.size) % LANES))
         self._bins = np.bincount(rings.ravel(), minlength=RINGS + 1)[:RINGS]
-        independent = self._bins * math.prod(sampling.grid) / math.prod(sampling.cell)
+        independent = self._bins * math.prod(sampling.grid) / math.prod(sampling.padded_grid)
         width = np.clip(SAMPLES_PER_ESTIMATE / (2.5 * independent + 1), 1, RINGS * 3 / math.sqrt(min(sampling.grid)))
         self._smoothing = np.exp(-0.5 * ((np.arange(RINGS) - np.arange(RINGS)[:, None]) / width[:, None]) ** 2)
 
     def unexplained(self, hologram: Array, field: Array) -> Array:
-        """The hologram, of mean 1, less the field's intensity."""
+        """Return the hologram, of mean 1, less the field's intensity."""
         model = field.real**2 + field.imag**2
         # The frame's absolute level is unknown, and so is the light that unfitted particles add to it.
         return hologram * model.mean() - model
 
     def spectrum(self, unexplained: Array, field: Array) -> Array:
-        """The change of field that would explain it, as a spectrum in µm²."""
+        """Return the change of field that would explain what is left, as a spectrum in µm²."""
         sampling = self.sampling
         sample_um2 = math.prod(sampling.view_um) / math.prod(sampling.fine)
-        return analyse(self.backend, (unexplained * sample_um2) * field, sampling.fine_cell, sampling.cell)
+        return analyse(self.backend, (unexplained * sample_um2) * field, sampling.padded_fine, sampling.padded_grid)
 
     def ring_sums(self, values: Array) -> Array:
+        """Return the sum of a real spectrum over each ring."""
         sums = self.backend.sum_by(self._lanes, values.ravel(), LANES * (RINGS + 1))
         return sums.reshape(LANES, -1).sum(axis=0)[:RINGS]
 
@@ -80,17 +81,18 @@ class ResidualSpectrum:
         return self.ring_sums(spectrum.real**2 + spectrum.imag**2)
 
     def ring_means(self, values: Array) -> np.ndarray:
+        """Return the mean of a real spectrum over each ring, on the host."""
         return self.backend.download(self.ring_sums(values)) / self._bins.clip(1, None)
 
     def noise(self, power: np.ndarray) -> Noise:
-        """From the `ring_sums` of a residual's power."""
+        """Return the noise that has this `ring_power`."""
         density = (self._smoothing @ power) / (self._smoothing @ self._bins * math.prod(self.sampling.view_um))
         # Single precision leaves this much even of a perfect fit.
         return Noise(
-            density + 1e-12 * math.prod(self.sampling.pitch_um), self.sampling.ring_k, self._signal, self._trust
+            density + 1e-12 * math.prod(self.sampling.pitch_um), self.sampling.ring_k, self._signal, self._apodisation
         )
 
     def spread(self, per_ring: Array) -> Array:
-        """A value for each ring, laid out on the cell's spectrum; 0 outside the band."""
+        """Lay a value for each ring out on the padded grid's spectrum. It is 0 outside the band."""
         xp = self.backend.xp
         return xp.concatenate([per_ring, xp.zeros(1, per_ring.dtype)]).take(self._rings)

@@ -20,7 +20,7 @@ RINGS = 48  # whatever depends on |k| alone is tabulated on this many rings
 class Sampling:
     """Three grids share one origin.
 
-    The field lives on `grid`, at the band's own resolution. Its spectrum is that of `cell`, which adds a guard
+    The field lives on `grid`, at the band's own resolution. Its spectrum is that of `padded_grid`, which adds a guard
     strip to the view. Intensity has more detail than the field and lives on `fine`.
     """
 
@@ -32,29 +32,35 @@ class Sampling:
 
     @classmethod
     def of(cls, rig: Rig, shape: tuple[int, ...], band_k: float = math.inf) -> Self:
+        """Return the grids for frames of this shape, with the rig's band or a narrower one, and its apparent depths."""
         light = Light.of(rig)
         z_min_um, z_max_um = map(light.apparent_depth, (rig.sample.z_min_um, rig.sample.z_max_um))
         return cls(light, shape, z_min_um, z_max_um, min(band_k, light.band_k))
 
     @cached_property
     def view_um(self) -> tuple[float, ...]:
+        """The height and width of the field of view."""
         return tuple(n * self.light.pixel_um for n in self.shape)
 
     @cached_property
     def grid(self) -> tuple[int, ...]:
+        """The samples of the field across the view."""
         return tuple(4 * math.ceil(um * OVERSAMPLING * self.band_k / math.pi / 4) for um in self.view_um)
 
     @cached_property
     def pitch_um(self) -> tuple[float, ...]:
+        """The distance between the samples of `grid`."""
         return tuple(um / n for um, n in zip(self.view_um, self.grid, strict=True))
 
     @cached_property
-    def cell(self) -> tuple[int, ...]:
+    def padded_grid(self) -> tuple[int, ...]:
+        """The samples of the field across the view and its guard strip."""
         return self.padded(self.guard_um)
 
     @property
-    def cell_um2(self) -> float:
-        return math.prod(self.cell) * math.prod(self.pitch_um)
+    def padded_um2(self) -> float:
+        """The area of the padded grid."""
+        return math.prod(self.padded_grid) * math.prod(self.pitch_um)
 
     @property
     def fine(self) -> tuple[int, ...]:
@@ -62,8 +68,9 @@ class Sampling:
         return tuple(3 * n // 2 for n in self.grid)
 
     @property
-    def fine_cell(self) -> tuple[int, ...]:
-        return tuple(3 * n // 2 for n in self.cell)
+    def padded_fine(self) -> tuple[int, ...]:
+        """The padded grid at the rate of `fine`."""
+        return tuple(3 * n // 2 for n in self.padded_grid)
 
     @cached_property
     def origin_um(self) -> tuple[float, ...]:
@@ -77,6 +84,7 @@ class Sampling:
 
     @property
     def resolution_um(self) -> float:
+        """Half the period of the finest fringe in the band, which is λ / 2NA for a whole pupil."""
         return math.pi / self.band_k
 
     @cached_property
@@ -96,6 +104,7 @@ class Sampling:
 
     @property
     def plane_step_um(self) -> float:
+        """The distance between refocused planes."""
         return DEPTH_STEP * self.focus_depth_um
 
     @cached_property
@@ -112,21 +121,22 @@ class Sampling:
         return max(0.3 * self.slope * deepest_um, 3 * fresnel_um, 16 * self.resolution_um)
 
     def padded(self, extra_um: float) -> tuple[int, ...]:
-        """A quick FFT shape that holds the view and `extra_um` more."""
+        """Return a quick FFT shape that holds the view and `extra_um` more."""
         lengths = (fast_even(n + extra_um / pitch) for n, pitch in zip(self.grid, self.pitch_um, strict=True))
         # The rows of a large array of such a length all fall in the same few sets of a processor's cache.
         return tuple(fast_even(n + 1) if n % 128 == 0 and n > 256 else n for n in lengths)
 
     @cached_property
     def ring_k(self) -> np.ndarray:
+        """The |k| at the middle of each ring."""
         return (np.arange(RINGS) + 0.5) * self.band_k / RINGS
 
     def rings(self, shape: tuple[int, ...]) -> np.ndarray:
-        """The ring of each FFT bin; `RINGS` itself for those outside the band."""
+        """Return the ring of each FFT bin; `RINGS` itself for those outside the band."""
         return np.minimum(radii(shape, self.pitch_um) * (RINGS / self.band_k), RINGS).astype(np.intp)
 
     def voxel_frame(self) -> tuple[np.ndarray, np.ndarray]:
-        """The position of the volume's first voxel and the size of a voxel, each as (x, y, z) in µm."""
+        """Return the position of the volume's first voxel and the size of a voxel, each as (x, y, z) in µm."""
         return np.array([*self.origin_um[::-1], self.planes_um[0]]), np.array(
             [*self.pitch_um[::-1], self.plane_step_um]
         )
@@ -147,5 +157,6 @@ class Sampling:
         return np.append((np.array(self.shape[::-1]) - 1) * self.light.pixel_um / 2, 0)
 
     def in_view(self, xyz_um: np.ndarray) -> np.ndarray:
+        """Return which of (n, 3) apparent positions lie over the field of view."""
         pixels = xyz_um[:, :2] / self.light.pixel_um + 0.5
         return np.logical_and(*((pixels >= 0) & (pixels < self.shape[::-1])).T)

@@ -13,7 +13,7 @@ from .backend.arrays import Array
 class Scatterers:
     """Particles as variations on one model particle.
 
-    Each multiplies the model particle's spectrum by amplitude · exp(-i k·r) · exp(lag(k) · (i z + taper)).
+    Each multiplies the model particle's spectrum by amplitude · exp(-i k·r) · exp((kz - K) · (i z + taper)).
     The taper is an imaginary depth: it narrows the spectrum, as a larger diameter does.
     """
 
@@ -23,14 +23,17 @@ class Scatterers:
 
     @classmethod
     def at(cls, xyz_um: np.ndarray, amplitude: np.ndarray | complex = 1) -> Self:
+        """Return untapered particles at (n, 3) positions."""
         count = len(xyz_um)
         return cls(xyz_um.astype(np.float32), np.full(count, amplitude, np.complex64), np.zeros(count, np.float32))
 
     @classmethod
     def none(cls) -> Self:
+        """Return no particles."""
         return cls.at(np.zeros((0, 3)))
 
     def map(self, function: Callable[[Array], Array]) -> Self:
+        """Return the particles with `function` applied to each of their arrays."""
         return type(self)(function(self.xyz_um), function(self.amplitude), function(self.taper_um))
 
     def __len__(self) -> int:

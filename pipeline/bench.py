@@ -16,6 +16,8 @@ WARM_UP_FRAMES = 3  # the tracker needs two frames to find the flow, and a third
 
 @dataclass(frozen=True)
 class Timing:
+    """How long a localiser took over a film, in seconds, and in how much memory."""
+
     device: str
     start_s: float  # loading the network and estimating what the rig file leaves out
     cold_s: float  # the first frame, which has no tracks to start from
@@ -26,7 +28,7 @@ class Timing:
 
 
 def yardstick_s() -> float:
-    """The time of a plain backpropagation: 100 planes of 1024² in single precision, on two threads."""
+    """Return the time of a plain backpropagation: 100 planes of 1024² in single precision, on two threads."""
     spectrum, kernel = np.exp(1j * np.random.default_rng(0).uniform(0, 7, (2, 1024, 1024))).astype(np.complex64)
     times_s = []
     for _ in range(3):

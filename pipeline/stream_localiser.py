@@ -27,10 +27,12 @@ class LocaliserInputs:
 
     @classmethod
     def in_film(cls, inputs: "Inputs", shot: StampedFrame) -> "LocaliserInputs":
+        """Return the inputs for the epoch of a film that this frame belongs to."""
         return cls(inputs.rig, inputs.film.of_epoch(shot.epoch), inputs.background_of(shot.epoch))
 
 
 def weights_sha256(rig: Rig) -> str:
+    """Return the hash of the network's weights that a rig uses."""
     from .. import models  # here, so that stages that only pass records on never load PyTorch
 
     return models.weights_sha256(models.weights_of(rig))
@@ -52,6 +54,7 @@ class StreamLocaliser:
 
     @property
     def is_sure(self) -> bool:
+        """Whether the localiser's estimate rests on particles that it has seen."""
         return bool(self._localiser and self._localiser.estimator.current.sure)
 
     def repeat_setup(self) -> None:
@@ -59,7 +62,7 @@ class StreamLocaliser:
         self._told = None
 
     def __call__(self, record: Record) -> list[Record]:
-        """A frame is followed by its detections, and led by a setup whenever that changes. All else passes through."""
+        """Return a frame with its detections, led by a setup whenever that changes. Other records pass through."""
         if not (isinstance(record, Frame) and has_picture(record)):
             return [record]
         shot = StampedFrame.of(record)
@@ -99,10 +102,11 @@ def localise(
     device: str,
     first_track: int = 0,
 ) -> Iterator[Record]:
-    """The records, as `StreamLocaliser` completes them."""
+    """Yield the records, as `StreamLocaliser` completes them."""
     yield from chain.from_iterable(map(StreamLocaliser(scene_of, fit, device, first_track), records))
 
 
 def localise_film(inputs: "Inputs", fit: bool, device: str) -> Iterator[Record]:
+    """Yield all the records of a film, with the setups and detections among them."""
     records = chain.from_iterable(inputs.film.read_ahead(range(len(inputs.film))))
     return localise(records, lambda shot: LocaliserInputs.in_film(inputs, shot), fit, device)

@@ -13,7 +13,7 @@ NARROW = 4  # columns; for so few, a call to BLAS for each matrix takes longer t
 
 
 def product(backend: Backend, left: Array, right: Array) -> Array:
-    """`left @ right`, where `right` is one matrix, or one for each of those in `left`."""
+    """Return `left @ right`, where `right` is one matrix, or one for each of those in `left`."""
     if backend.device == "cpu":
         return _products(left, right.swapaxes(1, 2)) if right.ndim == 3 and right.shape[2] <= NARROW else left @ right
     (rows, inner), columns = left.shape[-2:], right.shape[-1]
@@ -52,7 +52,7 @@ def _product_kernel(cupy: Any) -> Any:
 
 
 def inverse(matrices: Array) -> Array:
-    """Of (n, size, size) positive definite matrices, by Gauss-Jordan elimination, which they need no pivoting for."""
+    """Invert (n, size, size) positive definite matrices by Gauss-Jordan elimination, which needs no pivoting here."""
     entries = matrices.transpose(1, 2, 0).copy()
     for k in range(len(entries)):
         column = entries[:, k].copy()

@@ -33,7 +33,7 @@ class Backend:
     threads: ThreadPoolExecutor | None = None
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """`map`, on all cores of a CPU."""
+        """Return `function` of each item, computed on all cores of a CPU."""
         if not (self.threads and len(items) > 1):
             return [function(item) for item in items]
         pending, results = iter(enumerate(items)), {}
@@ -54,12 +54,12 @@ class Backend:
         return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
     def batches(self, count: int) -> list[slice]:
-        """A CPU is quickest on one plane at a time, which stays in its cache; a GPU on all at once."""
+        """Cut `count` planes into runs. A CPU is quickest on one at a time, which stays in its cache; a GPU on all."""
         size = 1 if self.device == "cpu" else count
         return [slice(start, start + size) for start in range(0, count, size)]
 
     def room(self, count: int) -> int:
-        """The length to pad `count` particles to. A GPU is quickest on shapes that it has seen before."""
+        """Return the length to pad `count` particles to. A GPU is quickest on shapes that it has seen before."""
         return count if self.device == "cpu" or not count else max(1 << (count - 1).bit_length(), 256)
 
     def fft(self, array: Array, axes: tuple[int, ...] = (-2, -1), norm: Norm = "backward") -> Array:
@@ -75,11 +75,12 @@ class Backend:
         return self.transforms.ifftn(array, axes=axes, norm=norm, overwrite_x=True)
 
     def upload(self, array: Array) -> Array:
-        """The array on the device, in single precision unless it holds integers."""
+        """Return the array on the device, in single precision unless it holds integers."""
         single = {"f": np.float32, "c": np.complex64}.get(array.dtype.kind)
         return self.xp.asarray(array, dtype=single)
 
     def download(self, array: Array) -> np.ndarray:
+        """Return the array on the host."""
         return array if isinstance(array, np.ndarray) else array.get()
 
     def download_all(self, *arrays: Array) -> list[np.ndarray]:
@@ -91,13 +92,13 @@ class Backend:
         return [part.copy().view(array.dtype).reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
 
     def cis(self, phase: Array) -> Array:
-        """exp(i·phase) in complex64; NumPy's complex exponential is ten times slower."""
+        """Return exp(i·phase) in complex64. NumPy's complex exponential is ten times slower."""
         wave = self.xp.empty(phase.shape, np.complex64)
         wave.real, wave.imag = self.xp.cos(phase), self.xp.sin(phase)
         return wave
 
     def add_at(self, target: Array, index: Array, values: Array) -> None:
-        """`target[index] += values` for flat complex arrays, where an index may repeat."""
+        """Do `target[index] += values` for flat complex arrays, where an index may repeat."""
         if self.xp is np:
             np.add.at(target, index, values.view(target.dtype))  # the quick loop needs the very same dtype object
         else:  # GPUs have atomic sums for real numbers only
@@ -105,7 +106,7 @@ class Backend:
             self.xp.add.at(target.imag, index, values.imag)
 
     def sum_by(self, index: Array, values: Array, length: int) -> Array:
-        """`bincount`, which in CuPy would wait for the device."""
+        """Return the sum of the values for each index. CuPy's `bincount` would wait for the device."""
         if self.xp is np:
             return np.bincount(index, values, length)
         sums = self.xp.zeros(length, np.float64)
@@ -117,7 +118,7 @@ CPU = Backend("cpu", f"CPU ({CORES} cores)", np, scipy.fft, ThreadPoolExecutor(T
 
 
 def choose_backend(device: str = "auto") -> Backend:
-    """The backend for "cpu" or "cuda"; "auto" takes the GPU if CuPy can run a kernel on one."""
+    """Return the backend for "cpu" or "cuda"; "auto" takes the GPU if CuPy can run a kernel on one."""
     if device not in ("auto", "cpu", "cuda"):
         raise HoloflowError(f"Unknown device {device!r}: choose auto, cpu or cuda")
     if device == "cpu":

@@ -90,6 +90,7 @@ def _transform(
 
 @compiled
 def times(vector: np.ndarray, root: complex) -> np.ndarray:
+    """Return a vector times a complex number."""
     return scaled(vector, root.real) + turned(vector, root.imag)
 
 

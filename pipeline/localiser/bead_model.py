@@ -42,7 +42,7 @@ class BeadModel:
         self._frames, self._gate = 0, {}
 
     def fit(self, hologram: Array, flat: Array, shifts_um: np.ndarray | None) -> FrameFit:
-        """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if that is known."""
+        """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if known."""
         operators, stopwatch = self.operators, self.operators.stopwatch
         with stopwatch("fit"):
             fit = empty = operators.solver.evaluate(hologram)

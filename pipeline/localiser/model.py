@@ -36,5 +36,5 @@ class SampleModel(Protocol):
         ...
 
     def fit(self, hologram: Array, flat: Array, shifts_um: np.ndarray | None) -> FrameFit:
-        """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if that is known."""
+        """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if known."""
         ...

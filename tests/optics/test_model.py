@@ -63,7 +63,7 @@ def test_correlating_is_the_adjoint_of_summing(seed, count):
     model, rng = model_of(RIGS["published"]), np.random.default_rng(seed)
     amplitude = rng.normal(size=count) + 1j * rng.normal(size=count)
     particles = Scatterers.at(rng.uniform([-20, -20, 0], [90, 70, 205], (count, 3)), amplitude)
-    probe = CPU.upload(rng.normal(size=model.sampling.cell) + 1j * rng.normal(size=model.sampling.cell))
+    probe = CPU.upload(rng.normal(size=model.sampling.padded_grid) + 1j * rng.normal(size=model.sampling.padded_grid))
     patches = model.patches(particles)
     summed, correlated = model.spectrum(patches, particles.amplitude), model.correlate(patches, probe)[:, 0]
     assert np.vdot(summed, probe) == pytest.approx(np.vdot(amplitude, correlated), rel=2e-3)

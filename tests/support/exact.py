@@ -1,4 +1,4 @@
-"""Holograms from a forward model that shares no code with the product: miepython's amplitudes, thin screens and FFTs."""
+"""Holograms from a model that shares no code with the product: miepython's amplitudes, thin screens and FFTs."""
 
 from dataclasses import dataclass
 

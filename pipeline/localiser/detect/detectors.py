@@ -13,13 +13,17 @@ from .peaks import Detect, network_peaks
 
 
 class Detector(Protocol):
+    """A network, with what makes its input from a frame and particles from its answers."""
+
     name: str  # of its runtime, as the user is told
     note: str  # why a quicker one is not used, if there is one
 
-    def for_frame(self, operators: Operators, flat: Array) -> Detect: ...
+    def for_frame(self, operators: Operators, flat: Array) -> Detect:
+        """Return the function that proposes particles in what a fit leaves of this flat-fielded frame."""
+        ...
 
     def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
-        """How much each expert counts for this frame."""
+        """Return how much each expert counts for this frame."""
         ...
 
 
@@ -41,8 +45,10 @@ class SmallDetector:
         self.name, self.note = self._runtime.name, self._runtime.note
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
+        """Return the function that proposes particles. It reads the fit's residual, and not the frame."""
         return partial(network_peaks, operators.backpropagator, self._runtime)
 
     def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
+        """Return how much each expert counts for this frame."""
         picture = operators.backend.download(gate_picture(operators.backpropagator, empty))
         return self._gate(picture)

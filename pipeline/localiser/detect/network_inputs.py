@@ -19,6 +19,8 @@ MARGIN = np.array(BLOCK) // 2
 
 @dataclass(frozen=True)
 class NetworkInputs:
+    """A refocused volume, its n local maxima, and what else the network is told of each."""
+
     volume: Array  # (2, planes, rows, columns): real and imaginary parts, with MARGIN zeros on every side
     maxima: Array  # (n, 3): z, y and x in voxels, not counting the margin
     height: Array  # (n,)
@@ -28,12 +30,13 @@ class NetworkInputs:
     hologram: Array  # for the gate
 
     def blocks(self, xp: Array, which: slice | np.ndarray) -> Array:
-        """The (m, 2, *BLOCK) surroundings of some of the maxima."""
+        """Return the (m, 2, *BLOCK) surroundings of some of the maxima."""
         windows = xp.lib.stride_tricks.sliding_window_view(self.volume, (2, *BLOCK))[0]
         return windows[tuple(self.maxima[which].T)]
 
 
 def gather_network_inputs(backpropagator: Backpropagator, fit: Fit) -> NetworkInputs:
+    """Refocus the residual of a fit over the view, and find the maxima that could be particles."""
     backend, sampling, xp = backpropagator.backend, backpropagator.sampling, backpropagator.backend.xp
     shape = (len(sampling.planes_um), *sampling.grid)
     volume = xp.zeros((2, *(shape + 2 * MARGIN)), np.float32)
@@ -82,7 +85,7 @@ def gather_network_inputs(backpropagator: Backpropagator, fit: Fit) -> NetworkIn
 
 
 def gate_picture(backpropagator: Backpropagator, fit: Fit) -> Array:
-    """The middle of the hologram, scaled so that its contrast grows with the number of particles."""
+    """Return the middle of the hologram, scaled so that its contrast grows with the number of particles."""
     grid = backpropagator.sampling.grid
     middle = tuple(slice(max(side - GATE_SIDE, 0) // 2, min(side, (side + GATE_SIDE) // 2)) for side in grid)
     fringes = backpropagator.backend.ifft(fit.residual.copy()).real[middle]

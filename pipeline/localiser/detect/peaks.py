@@ -28,7 +28,7 @@ def plain_peaks(
     largest_size: float,
     batches: list[PlaneBatch] | None = None,
 ) -> Scatterers:
-    """Peaks in and around the view that stand out of the noise, and suggest at least `least_size`. Best first."""
+    """Return the peaks in and around the view that stand out of the noise and reach `least_size`, best first."""
     backend, sampling = backpropagator.backend, backpropagator.sampling
     matched = backpropagator.matched(fit.residual, fit.noise.weights)
 
@@ -63,7 +63,7 @@ def plain_peaks(
 def network_peaks(
     backpropagator: Backpropagator, network: Runtime, fit: Fit, least_chance: float
 ) -> tuple[Scatterers, np.ndarray]:
-    """The small network's `Detect`."""
+    """Return the particles to which the small network gives at least `least_chance`, and their chances."""
     backend, sampling = backpropagator.backend, backpropagator.sampling
     evidence = gather_network_inputs(backpropagator, fit)
     batches = (slice(start, start + BATCH) for start in range(0, len(evidence.maxima), BATCH))

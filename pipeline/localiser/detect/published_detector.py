@@ -19,6 +19,8 @@ class PublishedDetector:
         self._network, self._download = network, backend.download
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
+        """Return the function that proposes the particles of this flat-fielded frame."""
+
         def detect(fit: Fit, _least_chance: float) -> tuple[Scatterers, np.ndarray]:
             """It reads whole holograms only, and its read-out says yes or no."""
             if len(fit.particles):
@@ -30,4 +32,5 @@ class PublishedDetector:
         return detect
 
     def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
+        """Return how much each expert counts for this frame."""
         return networks.mean_shares(self._network, self._network.head.bias.new_tensor(self._download(flat)))

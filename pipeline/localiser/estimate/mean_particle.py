@@ -21,6 +21,8 @@ LARGEST_UM = 98  # as in a rig file
 
 @dataclass(frozen=True)
 class MeanParticle:
+    """The measured form factor of the mean of `count` particles."""
+
     sampling: Sampling
     form: np.ndarray  # for each ring, as the camera sees it
     weights: np.ndarray  # how far each ring can be trusted
@@ -28,7 +30,7 @@ class MeanParticle:
     twin: np.ndarray | complex = 0j  # the particles' twin images, relative to them; many average out
 
     def as_recorded(self, form: np.ndarray, power: float = 1) -> np.ndarray:
-        """A spectrum plus its twin image, or that linear map to any power."""
+        """Return a spectrum plus its twin image, or that linear map to any power."""
         unit = np.exp(1j * np.angle(self.twin))
         even, odd = (1 + abs(self.twin)) ** power, (1 - abs(self.twin)) ** power
         return (even + odd) / 2 * form + (even - odd) / 2 * unit * form.conj()
@@ -36,6 +38,8 @@ class MeanParticle:
 
 @dataclass(frozen=True)
 class Sphere:
+    """The sphere and the aberration that match a mean particle."""
+
     particle: Particle
     spherical_rad: float
     scale: float  # the measured amplitude over this sphere's
@@ -43,7 +47,7 @@ class Sphere:
 
 
 def measure(operators: Operators, fit: Fit, particles: Scatterers) -> MeanParticle:
-    """What the model gives these particles on average, plus the part of the residual that moves with them."""
+    """Return what the model gives these particles on average, plus the part of the residual that moves with them."""
     model, sampling, backend = operators.model, operators.sampling, operators.backend
     points = Scatterers.at(particles.xyz_um).map(backend.upload)
     seen = model.ring_shares(points)
@@ -53,7 +57,7 @@ def measure(operators: Operators, fit: Fit, particles: Scatterers) -> MeanPartic
     flat = ForwardModel(sampling, lambda k: 1 / sampling.light.transfer(k), backend)
     moving = flat.spectrum(flat.patches(points), points.amplitude).conj() * fit.residual
     means = operators.solver.residuals.ring_means
-    leftover = (means(moving.real) + 1j * means(moving.imag)) * sampling.cell_um2
+    leftover = (means(moving.real) + 1j * means(moving.imag)) * sampling.padded_um2
     coverage = seen.sum(axis=0) + 1e-6
     weights = coverage * sampling.ring_k * sampling.light.apodisation(sampling.ring_k) ** 2
     # The outermost rings are blurred by the band's own edge, and the innermost hold the background.
@@ -68,7 +72,7 @@ def measure(operators: Operators, fit: Fit, particles: Scatterers) -> MeanPartic
 def nearest_sphere(
     mean: MeanParticle, particle: Particle | None, spherical_rad: float | None, spots: tuple[float, float] = SPOTS
 ) -> Sphere:
-    """The best match to `mean`. Whichever of `particle` and `spherical_rad` is None is estimated.
+    """Return the best match to `mean`. Whichever of `particle` and `spherical_rad` is None is estimated.
 
     `spots` bounds the diameter, in resolutions. A common shift in depth is always free, since a wrong model will
     have moved every particle by it.
@@ -125,7 +129,7 @@ def _best_pair(mean: MeanParticle, forms: np.ndarray, turns: np.ndarray, target:
 
 
 def spheres_to_try(sampling: Sampling, spots: tuple[float, float]) -> np.ndarray:
-    """Rows of diameter and index, evenly spread in what the camera can tell apart."""
+    """Return rows of diameter and index, evenly spread in what the camera can tell apart."""
     light = sampling.light
     delays_rad = np.concatenate([np.geomspace(0.005, 0.5, 12), np.arange(0.75, 32, 0.35)])
     sizes_um = np.geomspace(*spots, math.ceil(10 * math.log(spots[1] / spots[0]))) * sampling.resolution_um

@@ -124,8 +124,8 @@ def describe_changes(declared: Rig, estimate: RigEstimate) -> list[str]:
     )
     if rig.sample != declared.sample:
         notes.append(
-            f"The fringes are those of particles across the focal plane, so z is searched from {rig.sample.z_min_um:g} to "
-            f"{rig.sample.z_max_um:g} µm. If their index is below the medium's instead, declare the [particle]."
+            f"The fringes are those of particles across the focal plane, so z is searched from {rig.sample.z_min_um:g} "
+            f"to {rig.sample.z_max_um:g} µm. If their index is below the medium's instead, declare the [particle]."
         )
     if rig.particle and rig.particle != declared.particle:
         lead = "The frames contradict the rig file's [particle], and are fitted" if declared.particle else "Fitted"
@@ -173,7 +173,7 @@ def _converge(rig: Rig, flat: Array, backend: Backend, mean: MeanParticle, share
 
 
 def busiest_windows(rig: Rig, flat: Array) -> list[Array]:
-    """Parts that cover the frame, the busiest first."""
+    """Return parts that cover the frame, the busiest first."""
     sampling, deepest_um = Sampling.of(rig, flat.shape), max(abs(rig.sample.z_min_um), abs(rig.sample.z_max_um))
     fresnel_um = math.sqrt(2 * math.pi / sampling.light.wavenumber * deepest_um)
     side = round(max(WINDOW_SPOTS * sampling.resolution_um, WINDOW_FRESNEL * fresnel_um) / rig.pixel_um)

@@ -102,7 +102,7 @@ def _median_sphere(rig: Rig, unknowns: np.ndarray) -> Particle:
 
 
 def _may_be_mirrored(rig: Rig) -> bool:
-    """Whether the sample could lie across the focal plane from its stated depths. Without a lens, that is the sensor."""
+    """Whether the sample could lie across the focal plane from its depths. Without a lens, that is the sensor."""
     is_lensless = rig.optics.source_distance_um or rig.optics.magnification == 1 <= rig.optics.numerical_aperture
     return not (_is_two_sided(rig) or is_lensless)
 
@@ -149,7 +149,11 @@ def _from_spheres(
     found = RigEstimate(rig, result.explained, True, "spheres", len(rows), result.variance, spheres=spheres)
     found = replace(found, depths_um=z_um[has_side], aberration_error_rad=error_rad, scale=math.exp(log_gain))
     delay_rad = spheres.solver.spectra.delays_rad(members.unknowns)
-    is_bubble = members.are_spheres & (delay_rad.real > -LONGEST_DELAY_RAD) & (delay_rad.real < -abs(delay_rad.imag))
+    is_bubble = (
+        members.are_spheres
+        & (np.real(delay_rad) > -LONGEST_DELAY_RAD)
+        & (np.real(delay_rad) < -abs(np.imag(delay_rad)))
+    )
     found = replace(found, has_small_bubbles=_may_be_mirrored(rig) and is_bubble.mean() > MIRRORED_SHARE)
 
     agreeing = [
@@ -159,7 +163,7 @@ def _from_spheres(
     are_alike = min(np.mean(agreeing), np.average(agreeing, weights=members.gain)) >= ALIKE_SHARE
     is_confirmed = declared and declared.sure and not declared.mixed and declared.explained > ALIKE_SHARE
     are_alike = (are_alike and len(rows) >= 3) or (is_confirmed and _is_bead(rig, particle, WEAK_DELAY_RAD))
-    are_clear = members.are_spheres.mean() >= ALIKE_SHARE and np.median(contrasts(members.unknowns).imag) < CLEAR
+    are_clear = members.are_spheres.mean() >= ALIKE_SHARE and np.median(np.imag(contrasts(members.unknowns))) < CLEAR
     is_points = len(rows) >= MANY_POINTS and particle.diameter_um < POINT_SPOTS * spheres.sampling.resolution_um
     if is_points and np.quantile(diameters_um(members.unknowns), 0.9) < 1.5 * particle.diameter_um:
         are_alike = are_clear = True  # near enough, for many points

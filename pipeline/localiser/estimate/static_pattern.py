@@ -22,7 +22,7 @@ BRIGHTEST_STILL = 2  # what is far brighter than the particles that move is dirt
 
 
 def static_pattern(rig: Rig, flats: Sequence[np.ndarray], backend: Backend, detector: Detector) -> np.ndarray | None:
-    """What flattened frames from all over a film have in common.
+    """Return what flattened frames from all over a film have in common.
 
     None if they have next to nothing in common but particles, or if nothing moves.
     """

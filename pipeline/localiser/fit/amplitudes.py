@@ -18,7 +18,7 @@ MISFIT_SNR = 12  # what is left of a real frame is not Gaussian noise, and has f
 
 
 def least_amplitude(fit: Fit) -> float:
-    """Fainter than this, a fitted particle is more likely the misfit of others.
+    """Return the amplitude below which a fitted particle is more likely the misfit of others.
 
     It starts as a fraction of the model particle, and sinks as the frame is explained.
     """

@@ -18,12 +18,12 @@ FIRM_SHARE = 0.87  # where this many do, the new ones are sound too
 
 
 def snr_discount(sampling: Sampling, fit: Fit) -> float:
-    """What the signal-to-noise ratios would shrink by, if every particle had only been soaking up noise."""
+    """Return what the signal-to-noise ratios would shrink by, if every particle had only been soaking up noise."""
     return math.exp(-NOISE_GAIN * len(fit.particles) / (2 * sampling.independent_values))
 
 
 def is_crowded(operators: Operators, fit: Fit) -> bool:
-    """Whether the fit has spent so many particles, each to so little effect, that they may be fitting speckle."""
+    """Return whether the fit has so many particles, each of so little effect, that they may be fitting speckle."""
     discount = snr_discount(operators.sampling, fit)
     if discount > HEAVY_DISCOUNT:
         return False
@@ -40,7 +40,7 @@ class PersistenceFilter:
         self._lasted: dict[int, float] = {}
 
     def confirm(self, tracks: np.ndarray, confidence: np.ndarray, spectrum: Array, crowded: bool) -> np.ndarray:
-        """The confidence in each track's particle, given how long it has lasted; only a crowded frame changes it."""
+        """Return the confidence in each track's particle, given how long it has lasted through crowded frames."""
         if crowded:
             change = 1 - self._similarity(spectrum)
             lasted = np.array([self._lasted.get(track, -change) + change for track in tracks.tolist()])

@@ -115,7 +115,7 @@ class GaussNewton:
         return self.advance(fit, particles, steps)[1] if len(particles) else particles
 
     def advance(self, fit: Fit, particles: Scatterers, steps: int) -> tuple[Fit, Scatterers]:
-        """As `refine`, but return first the fit that the last step started from, which costs nothing more."""
+        """Do as `refine` does, but return first the fit that the last step started from, which costs nothing more."""
         padded, present = self._padded(particles)
         # A particle that is still growing must not take the long steps that its present amplitude would allow.
         scale = np.maximum(abs(padded.amplitude), 0.5 * np.median(abs(particles.amplitude)))

@@ -12,12 +12,14 @@ SAME_FOCUS = (1.2, 0.8)  # in resolutions sideways and focal depths along the ax
 
 
 class RankedPairs(NamedTuple):
+    """The rows of the better and of the worse point of each pair."""
+
     better: np.ndarray
     worse: np.ndarray
 
 
 def close_pairs(sampling: Sampling, xyz_um: np.ndarray, merit: np.ndarray, across: float, along: float) -> RankedPairs:
-    """The pairs within `across` resolutions sideways and `along` focal depths."""
+    """Return the pairs within `across` resolutions sideways and `along` focal depths."""
     semi_axes_um = [across * sampling.resolution_um] * 2 + [along * sampling.focus_depth_um]
     tree = KDTree(xyz_um / semi_axes_um, balanced_tree=False, compact_nodes=False)
     first, second = tree.query_pairs(1, output_type="ndarray").T
@@ -28,14 +30,14 @@ def close_pairs(sampling: Sampling, xyz_um: np.ndarray, merit: np.ndarray, acros
 def suppress_non_maxima(
     sampling: Sampling, xyz_um: np.ndarray, merit: np.ndarray, across: float, along: float
 ) -> np.ndarray:
-    """A mask of the points that have no better one that near."""
+    """Return a mask of the points that have no better one that near."""
     keep = np.ones(len(merit), bool)
     keep[close_pairs(sampling, xyz_um, merit, across, along).worse] = False
     return keep
 
 
 def overlaps(solver: GaussNewton, fit: Fit, particles: Scatterers, merit: np.ndarray) -> tuple[RankedPairs, np.ndarray]:
-    """Nearby pairs, and how alike the two look in the view, from 0 to 1.
+    """Return nearby pairs, and how alike the two of each look in the view, from 0 to 1.
 
     Distance alone would not do: seen through part of its cone, a focus is a long slanting streak.
     """
@@ -52,7 +54,7 @@ def overlaps(solver: GaussNewton, fit: Fit, particles: Scatterers, merit: np.nda
 
 
 def twin_images(sampling: Sampling, xyz_um: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
-    """Of each pair that mirror each other in the focal plane, the one less like the model particle."""
+    """Return, of each pair that mirror each other in the focal plane, the one less like the model particle."""
     mirrored_um = np.column_stack([xyz_um[:, :2], abs(xyz_um[:, 2])])
     better, worse = close_pairs(sampling, mirrored_um, np.real(amplitude), across=1.2, along=1.2)
     return worse[xyz_um[better, 2] * xyz_um[worse, 2] < 0]

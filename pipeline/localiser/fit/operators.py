@@ -59,7 +59,7 @@ class Operators:
 
     @cuda_graph
     def hologram(self, flat: Array) -> Array:
-        """A frame that has been divided by its background, on the fine grid and with mean 1."""
+        """Return a flat-fielded frame on the fine grid, with mean 1."""
         fine = resample(self.backend, flat.astype(np.float32, copy=False), self.sampling.fine)
         return fine / fine.mean()
 

@@ -53,7 +53,7 @@ def fit_frame(
 
 
 def drop_faint(operators: Operators, fit: Fit, rng: np.random.Generator) -> Fit:
-    """The fit without some of its particles, mostly faint ones. Real ones can be found again, and false ones not."""
+    """Return the fit without some of its particles, mostly faint ones. Only real ones are likely to be found again."""
     merit = abs(fit.particles.amplitude) / fit.amplitudes[1] + rng.normal(0, FORGETTING_LUCK, len(fit.particles))
     kept = fit.particles[np.argsort(merit)[round(FORGOTTEN * len(merit)) :]]
     with operators.stopwatch("fit"):

@@ -55,7 +55,7 @@ class SteadyFitter:
         self._staleness += lost > 0.02 * len(expected)
         newcomers = np.count_nonzero((keep & operators.sampling.in_view(merged.xyz_um))[len(expected) :])
         # Where a part of the depths holds newcomers, the rest may hold more.
-        return fit, fit.noise.level < TOLERATED_NOISE * self._full_level and newcomers <= 0.02 * len(expected)
+        return fit, bool(fit.noise.level < TOLERATED_NOISE * self._full_level and newcomers <= 0.02 * len(expected))
 
     def _due_batches(self, z_um: np.ndarray, moved_um: np.ndarray) -> list[PlaneBatch]:
         sampling, batches = self._operators.sampling, self._operators.backpropagator.plane_batches

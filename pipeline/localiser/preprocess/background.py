@@ -17,8 +17,9 @@ class Background:
     """Flat-fields frames by the best background that there is, and keeps that up to date.
 
     `image` is the background as the camera would give it, and `kind` where it came from: "given", "calibration",
-    "temporal" or "smooth". `renewals` counts its changes. `is_saturated` and `is_unlit` are of the latest frame. All but a given one are also corrected, on the model's own
-    grid, by what the fits leave unexplained. Fitted particles never enter that correction, however slow they are.
+    "temporal" or "smooth". `renewals` counts its changes. `is_saturated` and `is_unlit` are of the latest frame.
+    All but a given one are also corrected, on the model's own grid, by what the fits leave unexplained. Fitted
+    particles never enter that correction, however slow they are.
     """
 
     def __init__(

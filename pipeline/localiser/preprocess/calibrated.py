@@ -13,7 +13,7 @@ SURE_ERRORS = 6
 
 
 def filled_in(rig: Rig) -> Rig:
-    """The rig, with the calibration's particle and spherical aberration where the rig file gives none."""
+    """Return the rig, with the calibration's particle and spherical aberration where the rig file gives none."""
     if not (calibration := rig.calibration):
         return rig
     particle, optics = rig.particle, rig.optics
@@ -46,13 +46,14 @@ def check_frame(calibration: Calibration, pixels: np.ndarray) -> None:
 
 
 def pattern_overlap(background: np.ndarray, pixels: np.ndarray, level: float) -> Measured:
-    """How much of the background's finest detail is in a frame. Each pixel's own gain makes that a fingerprint."""
+    """Return how much of the background's finest detail is in a frame. Pixel gains make that a fingerprint."""
     detail = laplace(np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)) / level
     agreement = np.sign(laplace(background)) * detail
     return Measured(float(agreement.mean()), 1.5 * float(agreement.std()) / math.sqrt(agreement.size))  # they overlap
 
 
 def dark_frame(calibration: Calibration | None) -> np.ndarray | float:
+    """Return the calibration's dark frame, or 0."""
     dark = calibration.image("dark") if calibration else None
     return 0.0 if dark is None else dark
 

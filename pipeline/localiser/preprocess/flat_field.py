@@ -12,7 +12,7 @@ SMOOTH_DEGREE = 4  # follows an uneven beam, and cannot follow a particle's frin
 
 
 def smooth_background(pixels: np.ndarray) -> np.ndarray:
-    """A polynomial in the logarithm of the brightness."""
+    """Return a background whose logarithm is a polynomial, fitted to a frame."""
     coarse = resample(CPU, np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0), (32, 32))
     level = float(coarse.mean())
     if level <= 0:
@@ -41,7 +41,7 @@ class FlatField:
         self._gain, self._fill = backend.upload(lit / relative.clip(1e-6, None)), backend.upload(1 - lit)
 
     def __call__(self, pixels: np.ndarray) -> Array | None:
-        """About 1 where the cell is empty; None for a frame that is blank."""
+        """Return the flat-fielded frame, which is about 1 where the cell is empty, or None if it is blank."""
         frame = self._xp.asarray(pixels).astype(np.float32)
         if pixels.dtype.kind == "f":
             frame[~self._xp.isfinite(frame)] = 0

@@ -19,15 +19,17 @@ MOST_STUCK = 0.03  # of the pixels; more are noise
 
 
 def level(pixels: np.ndarray) -> float:
-    """From a few thousand pixels, and unmoved by hot ones."""
+    """Return a frame's median brightness, from a few thousand of its pixels."""
     return float(np.median(_sample(pixels)))
 
 
 def is_dim(own_level: float, usual_level: float) -> bool:
+    """Return whether a frame is darker than a lamp's flicker can make it."""
     return own_level < DIM * usual_level > 0
 
 
 def is_unlit(own_level: float, usual_level: float) -> bool:
+    """Return whether a frame is dark enough for the beam to have been off."""
     return own_level < UNLIT * usual_level > 0
 
 
@@ -38,7 +40,7 @@ def is_noise(pixels: np.ndarray) -> bool:
 
 
 def saturated_share(pixels: np.ndarray) -> float:
-    """Return the share of saturated pixels. Cameras differ in their top value, but only saturation makes many share it."""
+    """Return the share of saturated pixels. Cameras' top values differ, but only saturation makes many share it."""
     return (np.count_nonzero(pixels == pixels.max()) - 1) / pixels.size
 
 
@@ -56,7 +58,7 @@ def typical_frame(frames: Sequence[Frame]) -> Frame:
 
     def is_typical(pixels: np.ndarray) -> bool:
         is_lit = pixels.any() and not is_dim(level(pixels), usual_level) and not is_saturated(pixels)
-        return is_lit and not _contrast(pixels) > ODD_CONTRAST * usual_contrast > 0
+        return bool(is_lit and not _contrast(pixels) > ODD_CONTRAST * usual_contrast > 0)
 
     candidates = chain(islice(frames, MOST_DARK_FRAMES), others)
     return next((each for each in candidates if is_typical(each.pixels)), others[len(others) // 2])
@@ -82,6 +84,7 @@ class BadPixelFilter:
         self._around = tuple(np.clip(self._at[axis] + shifts[axis], 0, pixels.shape[axis] - 1) for axis in (0, 1))
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the frame with its stuck pixels replaced."""
         if not len(self._at[0]):
             return pixels
         mended = pixels.copy()

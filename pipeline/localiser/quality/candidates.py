@@ -84,7 +84,7 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
 
 
 def score_network(operators: Operators, empty: Fit, detect: Detect) -> Candidates:
-    """The network's answer, with no fit."""
+    """Return the objects that the network alone finds."""
     parts, chance = _look_twice(operators, empty, detect)
     error_um = operators.solver.uncertainty(empty, parts).error_um
     # The network places a particle to about a tenth of a voxel, however clear it is.

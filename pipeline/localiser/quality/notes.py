@@ -32,7 +32,7 @@ NEGATIVE_SHARE = 0.01  # of the pixels; subtracting a dark frame leaves fewer be
 
 
 def ballistic_share(variance: float) -> float:
-    """The share of the light at the camera that was never scattered.
+    """Return the share of the light at the camera that was never scattered.
 
     A steady beam of share η plus speckle has an intensity whose relative variance is 1 - η².
     """
@@ -40,7 +40,7 @@ def ballistic_share(variance: float) -> float:
 
 
 def completeness(sampling: Sampling, present: float, reported: np.ndarray) -> float:
-    """An estimate of the share of the particles in view that are reported.
+    """Return an estimate of the share of the particles in view that are reported.
 
     It allows for those that were too faint to propose or to believe, and for pairs that share one focus.
     """
@@ -58,7 +58,7 @@ def worth_reporting(sampling: Sampling, present: float, confidence: np.ndarray) 
 
 
 def verdict(detections: Detections, snr: float, crowded: bool) -> str:
-    """What most limits a frame's result; empty when all is well."""
+    """Return what most limits a frame's result; empty when all is well."""
     found = len(detections.particles)
     incomplete = detections.completeness < 0.7 if found else snr < EASY_SNR
     if (crowded and not detections.completeness > WHOLE) or (incomplete and detections.ballistic < TURBID_SHARE):
@@ -92,6 +92,7 @@ def root_cause(note: str, pixels: np.ndarray, speckled: bool) -> str:
 
 
 def blur_note(sampling: Sampling, velocity_um_s: np.ndarray, exposure_s: float | None) -> str:
+    """Return advice on the exposure if motion smears the particles, and otherwise nothing."""
     speeds = np.linalg.norm(velocity_um_s[:, :2], axis=1)
     speeds = speeds[np.isfinite(speeds)]
     if not exposure_s or not len(speeds):

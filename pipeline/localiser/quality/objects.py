@@ -17,7 +17,7 @@ CLUSTERED = 3  # times more touching pairs than chance would give
 
 
 def group_objects(sampling: Sampling, particles: Scatterers, unexplained: float) -> np.ndarray:
-    """The number of the object that each particle is part of, counting from 0.
+    """Return the number of the object that each particle is part of, counting from 0.
 
     Beads also touch by chance, so touching counts only in a frame where it is far commoner than that. A faint
     bead beside a bright one is its misfit only as far as the share of the frame that is `unexplained` suggests one.

@@ -45,7 +45,7 @@ class Scale:
         self._shape = tuple(map(min, np.ceil(1.15 * view_um * band_k / math.pi).astype(int).tolist(), model.shape))
         self._pitch_um = view_um / self._shape
         self._slope, self._cone_um = float(light.slope(band_k)), 0.85 * model.reach_um
-        # Rays that land beyond the model's reach are left out, so deep planes have a narrower band and lie further apart.
+        # Rays that land beyond the model's reach are left out, so deep planes have less band and lie further apart.
         depths_um = [sampling.z_min_um]
         while depths_um[-1] < sampling.z_max_um:
             steepest_k = min(band_k, light.wavenumber * math.sin(math.atan2(self._cone_um, abs(depths_um[-1]))))

@@ -1,4 +1,4 @@
-"""A library of ring profiles of every size, delay and depth. The cost has many minima, and a search finds the right one."""
+"""Ring profiles of every size, delay and depth. The cost has many minima, and a search finds the right one."""
 
 import math
 

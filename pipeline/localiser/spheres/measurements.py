@@ -44,20 +44,20 @@ def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
 
     diameter_um, contrast, delay_rad = diameters_um(unknowns), contrasts(unknowns), solver.spectra.delays_rad(unknowns)
     # Waves that creep around a sphere widen its shadow, by an amount that depends on what it is made of.
-    is_shadow = (abs(delay_rad.real) > LONGEST_DELAY_RAD) | (delay_rad.imag > 2)
+    is_shadow = (abs(np.real(delay_rad)) > LONGEST_DELAY_RAD) | (np.imag(delay_rad) > 2)
     edge = is_shadow * 0.5 * (model.light.wavenumber * diameter_um / 2) ** (-2 / 3)
     # One turn of delay more or less gives nearly the same rings, so a misfit may be that of a diameter so far off.
-    turn = (excess > 0) * (abs(delay_rad.real) > LONGEST_DELAY_RAD) * math.pi / abs(delay_rad).clip(1, None)
+    turn = (excess > 0) * (abs(np.real(delay_rad)) > LONGEST_DELAY_RAD) * math.pi / abs(delay_rad).clip(1, None)
     size_error = np.sqrt(errors[:, LOG_DIAMETER] ** 2 + SIZE_FLOOR**2 + edge**2 + turn**2)
     index_error = np.hypot(errors[:, CONTRAST], 2 * SIZE_FLOOR) * CONTRAST_UNIT * np.cosh(unknowns[:, CONTRAST])
     sized = np.where(size_error < WORST_SIZE, diameter_um, np.nan)
     # Past one turn of delay, a clear sphere has nearly the rings of an absorbing one with a turn less.
-    mimicked = is_shadow | ((abs(delay_rad.real) > 2 * math.pi) & (delay_rad.imag > MIMICKING_LOSS))
+    mimicked = is_shadow | ((abs(np.real(delay_rad)) > 2 * math.pi) & (np.imag(delay_rad) > MIMICKING_LOSS))
     indexed = np.where((index_error < WORST_INDEX) & ~mimicked & (size_error < WORST_SIZE), 1, np.nan)
     for name, column in zip(POSITION + ERROR, np.hstack([unknowns[:, :3], error_um]).T, strict=True):
         rows[name] = column
     rows["diameter_um"], rows["diameter_error_um"] = sized, sized * size_error
-    rows["refractive_index"] = indexed * (model.light.medium_index + contrast.real)
+    rows["refractive_index"] = indexed * (model.light.medium_index + np.real(contrast))
     rows["refractive_index_error"], rows["is_sphere"] = indexed * index_error, 1
     rows["confidence"] = expit((np.maximum(at.gain, members.gain * members.outlined) - REPORTED_GAIN) / 6)
     # A sphere that the view's edge cuts may be the rim of one beyond it, and is believed only if it fits well.
@@ -93,7 +93,7 @@ def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
     for row in np.flatnonzero(members.outlined & members.are_spheres):
         _widen_errors(rows[row], members.outline[row].misfit, radian_um[row])
     for group in join_parts(solver, fit, rows["confidence"] > 0.5):
-        _describe(solver, members[group], rows[group[0]])
+        _describe(solver, members[group], rows[int(group[0])])
         rows["confidence"][group[1:]] = 0
     return rows
 

@@ -98,5 +98,5 @@ def ghosts(spectra: SphereSpectra, members: Members, fits_badly: np.ndarray) -> 
         is_aliased & (spectra.apparent_um(members.unknowns) < light.pixel_um) & (share < SHAPELESS_GHOST).any(axis=1)
     )
     for row in np.flatnonzero(members.outlined):
-        found |= parts_of(spectra, members, row)
+        found |= parts_of(spectra, members, int(row))
     return found

@@ -26,7 +26,7 @@ class SphereModel:
         self.last: SphereFit | None = None
 
     def fit(self, hologram: Array, flat: Array, shifts_um: np.ndarray | None) -> FrameFit:
-        """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if that is known."""
+        """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if known."""
         solver, last = self.solver, self.last
         with self.stopwatch("fit"):
             if last and float(abs(last.hologram - hologram).max()) < 1e-5:  # the estimate has fitted this very frame

@@ -54,7 +54,7 @@ def depth_of_focus_um(model: RadialModel, size_um: np.ndarray | float) -> np.nda
     return model.light.wavenumber * (np.square(size_um) + (2 * model.resolution_um) ** 2) / (2 * math.pi)
 
 
-class Window:
+class _Window:
     """The part of the grid around one place, and propagation within it."""
 
     def __init__(self, model: RadialModel, xyz_um: np.ndarray, size_um: float) -> None:
@@ -104,13 +104,13 @@ def fit_outline(
     model: RadialModel, target: np.ndarray, others: np.ndarray, sphere: np.ndarray, xyz_um: np.ndarray, size_um: float
 ) -> Outline:
     """Fit the object near `xyz_um`, so that |1 + others + sphere + its field|² is the intensity `target`."""
-    window = Window(model, xyz_um, size_um)
+    window = _Window(model, xyz_um, size_um)
     target, rest = target[window.slices].clip(0, None), 1 + others[window.slices] + sphere[window.slices]
 
     def correction(field: np.ndarray) -> np.ndarray:
         """The spectrum of the change of field that would remove what is left."""
         total = rest + field
-        intensity = total.real**2 + total.imag**2
+        intensity = np.real(total) ** 2 + np.imag(total) ** 2
         return window.spectrum((target - intensity) / np.maximum(intensity, np.maximum(target, 1)) * total)
 
     z_um, field, own = float(xyz_um[2]), np.zeros(target.shape, np.complex64), window.spectrum(sphere[window.slices])
@@ -148,7 +148,7 @@ def fit_outline(
 
 def is_bridged(model: RadialModel, fringes: np.ndarray, first_um: np.ndarray, second_um: np.ndarray) -> bool:
     """Return whether the refocused fringes stay high all along the line between two places, as those of a rod do."""
-    window = Window(model, (first_um + second_um) / 2, float(np.hypot(*(first_um - second_um)[:2])) / 2)
+    window = _Window(model, (first_um + second_um) / 2, float(np.hypot(*(first_um - second_um)[:2])) / 2)
     spectrum, heights = window.spectrum(fringes[window.slices]) * np.sqrt(window.k), []
     for xyz_um in np.linspace(first_um, second_um, 9):
         picture = abs(CPU.ifft(spectrum * window.propagator(float(xyz_um[2])).conj()))
@@ -161,7 +161,7 @@ def _support(
 ) -> np.ndarray:
     """The parts of the picture that stand out and hang together with the seed, with a margin of one resolution."""
     spot = model.resolution_um / model.pitch_um.mean()
-    height = np.sqrt(ndimage.gaussian_filter(picture.real**2 + picture.imag**2, 0.6 * spot))
+    height = np.sqrt(ndimage.gaussian_filter(np.real(picture) ** 2 + np.imag(picture) ** 2, 0.6 * spot))
     peak = height[seed].max()
     level = min(max(share * peak, NOISE_LEVEL * np.median(height[inner])), 0.7 * peak)
     widened = ndimage.maximum_filter(height >= level, 2 * round(spot) + 1)
@@ -180,7 +180,7 @@ def _passivity(field: np.ndarray) -> float:
 
 
 def _best_depth_um(
-    window: Window,
+    window: _Window,
     spectrum: np.ndarray,
     near: np.ndarray,
     z_um: float,
@@ -192,7 +192,8 @@ def _best_depth_um(
     own = abs(window.spectrum(CPU.ifft(spectrum * window.propagator(z_um).conj()) * near)) ** 2
     reach_um = reach_rad / -np.average(window.relative_kz, weights=own + 1e-20)
     ends_um = np.clip([z_um - reach_um, z_um + reach_um], sampling.z_min_um, sampling.z_max_um)
-    depths_um = np.linspace(*ends_um, int(np.clip(1.3 * reach_rad * np.ptp(ends_um) / reach_um, 7, MOST_PLANES)))
+    planes = int(np.clip(1.3 * reach_rad * np.ptp(ends_um) / reach_um, 7, MOST_PLANES))
+        depths_um = np.linspace(ends_um[0], ends_um[1], planes)
     waves, step = (
         spectrum * window.propagator(float(depths_um[0])).conj(),
         CPU.cis(window.relative_kz * float(depths_um[0] - depths_um[1])),

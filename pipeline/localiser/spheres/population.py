@@ -136,7 +136,7 @@ class Population:
         return maps
 
     def _marginals(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each sphere and kind: the log marginal likelihood, and its gradient and information in the kind's mean."""
+        """For each sphere and kind: the log marginal likelihood, with its gradient and information in the mean."""
         means, spreads = self._traits()
         information, apart = evidence.information[:, None], evidence.traits[:, None] - means
         bent = (information @ apart[..., None])[..., 0]
@@ -175,13 +175,13 @@ class Population:
         precision = np.append(np.tile([3.0, 3.0, 1.5], len(self.learnt)), self.shared_spread) ** -2
         damping = len(now) - 3 + SHARED_DAMPING
         pull, curvature = np.einsum("kij,ki->j", maps, pulls), (maps.swapaxes(1, 2) @ stiffness @ maps).sum(axis=0)
-        for _ in range(2):
+        covariance = np.linalg.inv(curvature + np.diag(precision))
+        step = covariance @ (pull - precision * (now - centres))
+        if (now + step)[damping] <= DAMPING_EVIDENCE * math.sqrt(abs(covariance[damping, damping])):
+            precision[damping] = 1e12  # the light is taken as coherent
             covariance = np.linalg.inv(curvature + np.diag(precision))
             step = covariance @ (pull - precision * (now - centres))
-            if (now + step)[damping] > DAMPING_EVIDENCE * math.sqrt(abs(covariance[damping, damping])):
-                break
-            precision[damping] = 1e12
-        step[damping] = -now[damping] if precision[damping] > 1 else step[damping]
+            step[damping] = -now[damping]
         return step, covariance
 
 

@@ -86,7 +86,7 @@ class Likelihood(Columns):
 def intensities(spectra: SphereSpectra, own: np.ndarray) -> np.ndarray:
     """Return the (n, rings) intensity that spheres of the spectra `own` add to the beam's, each alone."""
     field = transform(own, spectra.model.hankel)
-    return field.real * (2 + field.real) + field.imag**2
+    return np.real(field) * (2 + np.real(field)) + np.imag(field) ** 2
 
 
 def likelihood(spectra: SphereSpectra, rings: Rings, unknowns: np.ndarray) -> Likelihood:
@@ -103,11 +103,13 @@ def _likelihood(spectra: SphereSpectra, rings: Rings, unknowns: np.ndarray) -> L
         transform(sloped, model.hankel[:, :count]),
         transform(sloped[:, 0], model.hankel_slope[:, :count]),
     )
-    real, imaginary = fields_[:, 0].real, fields_[:, 0].imag
+    real, imaginary = np.real(fields_[:, 0]), np.imag(fields_[:, 0])
     profile = real * (2 + real) + imaginary**2
-    slope = -2 * ((1 + real) * outwards.real + imaginary * outwards.imag)
+    slope = -2 * ((1 + real) * np.real(outwards) + imaginary * np.imag(outwards))
     jacobian = np.zeros((len(unknowns), UNKNOWNS, count), np.float32)
-    jacobian[:, SLOPED] = 2 * ((1 + real)[:, None] * fields_[:, 1:].real + imaginary[:, None] * fields_[:, 1:].imag)
+    jacobian[:, SLOPED] = 2 * (
+        (1 + real)[:, None] * np.real(fields_[:, 1:]) + imaginary[:, None] * np.imag(fields_[:, 1:])
+    )
     jacobian[:, PHASE], jacobian[:, LOG_GAIN] = -2 * imaginary, 2 * (profile - real)
 
     shift_um = (unknowns[:, :Z] - rings.centre_um).astype(np.float32)

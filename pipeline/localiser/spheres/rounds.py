@@ -203,7 +203,7 @@ class SphereFitter:
     def _near_view(self, xyz_um: np.ndarray) -> np.ndarray:
         """Whether each place is in the view or on its edge."""
         view_um = np.array(self.solver.model.sampling.view_um[::-1])
-        return (abs(xyz_um[:, :2] - view_um / 2) < view_um / 2 + 2 * self.solver.model.resolution_um).all(axis=1)
+        return (abs(xyz_um[:, :2] - view_um / 2) - view_um / 2).max(axis=1) < 2 * self.solver.model.resolution_um
 
     def _hosts(self, members: Members, foci: Foci) -> np.ndarray:
         """The strongest sphere that each focus lies on, seen along the axis, or -1."""

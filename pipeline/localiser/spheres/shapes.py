@@ -30,10 +30,10 @@ def add_outlines(solver: SphereSolver, fit: SphereFit, rows: np.ndarray) -> Sphe
     def gain_of(own: np.ndarray, others: np.ndarray) -> float:
         return solver.residuals.chi_squared(fit.residual, abs(1 + others + own) ** 2 - abs(1 + others) ** 2)
 
-    for row in np.flatnonzero(members.outlined):  # the noise has fallen since their gains were measured
+    for row in np.flatnonzero(members.outlined).tolist():  # the noise has fallen since their gains were measured
         own = field_of(row)
         members.gain[row] = gain_of(own, others - own)
-    for row in (row for row in rows[np.argsort(-members.gain[rows])] if alive[row]):
+    for row in (row for row in rows[np.argsort(-members.gain[rows])].tolist() if alive[row]):
         others -= field_of(row)
         for _ in range(MOST_REFITS):
             last, is_lit = members.outline[row], unknowns[row, LOG_GAIN] > DARK
@@ -45,7 +45,7 @@ def add_outlines(solver: SphereSolver, fit: SphereFit, rows: np.ndarray) -> Sphe
                 unknowns[row, :3], unknowns[row, LOG_GAIN] = outline.xyz_um, DARK
             parts = np.flatnonzero(alive & parts_of(solver.spectra, members, row))
             alive[parts] = False
-            others -= sum(map(field_of, parts))
+            others -= sum(map(field_of, parts.tolist()))
             if not len(parts) and (outline.misfit <= WRONG_SPHERE) == is_lit:
                 break
         members.searches[row] = max(members.searches[row], OUTLINE_NEXT + 1)
@@ -67,7 +67,7 @@ def join_parts(solver: SphereSolver, fit: SphereFit, believed: np.ndarray) -> li
     """Return the rows of each object that is not a sphere, strongest first. A tilted rod is fitted as several parts."""
     model, members, groups = solver.model, fit.members, []
     free = believed.copy()
-    for row in np.argsort(-members.gain):
+    for row in np.argsort(-members.gain).tolist():
         if not free[row] or members.are_spheres[row]:
             continue
         fringes, group, free[row] = model.backend.download(fit.empty.image), [row], False

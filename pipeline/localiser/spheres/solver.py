@@ -164,7 +164,7 @@ class SphereSolver:
         # One more turn of delay gives nearly the same rings, whether it comes from the index or from the diameter.
         turn = 2 * math.pi / (self.spectra.vacuum_k * diameters_um(now))
         turned = np.repeat(now[:, None], 3, axis=1)
-        contrast = contrasts(now).real[:, None] + turn.clip(0, 0.3)[:, None] * (1, -1)
+        contrast = np.real(contrasts(now))[:, None] + turn.clip(0, 0.3)[:, None] * (1, -1)
         turned[:, 1:, LOG_DIAMETER:LOG_GAIN] = material(diameters_um(now)[:, None], contrast)
         starts = [turned, self._library_starts(rings, self.spectra.apparent_um(now))[0]]
         if (self.spectra.apparent_um(now) > SIZES[1] * self.model.resolution_um).any():
@@ -193,7 +193,7 @@ class SphereSolver:
             sides.append((at.gain, self.population.prior(kind).cost(at.unknowns) + self.population.surprise(kind)))
         better, likelier = sides[1][0] - sides[0][0], sides[0][1] - sides[1][1]
         better /= sides[0][0]
-        is_thin = contrasts(here).real < -abs(contrasts(here).imag)  # than the medium
+        is_thin = np.real(contrasts(here)) < -abs(np.imag(contrasts(here)))  # than the medium
         needed = np.where(is_thin & (likelier > MIRROR_EVIDENCE), -1, 5) * MIRROR_TOLERANCE
         # Within its own depth of focus, a sphere looks much the same from either side.
         is_far = abs(here[:, Z]) > depth_of_focus_um(self.model, self.spectra.apparent_um(here)) / 2
@@ -267,7 +267,7 @@ class SphereSolver:
             more_owner = rows // (len(kind) // count)
             more, more_cost = self._race(rings, more_owner, starts[rows], kind[rows])
             found, cost, owner = found + more, np.append(cost, more_cost), np.append(owner, more_owner)
-        # A sphere across the focal plane, of the opposite contrast, is all but the same. There the prior counts for more.
+        # A sphere across the focal plane, of the opposite contrast, is all but the same, so the prior counts more.
         sides = _least(cost, 2 * owner + (found.unknowns[:, Z] < 0))
         doubted = found.gain[sides] * (
             1 - 1 / (1 + MIRROR_TOLERANCE / 3 * found.power[_least(cost, owner)][owner[sides]] / MIRROR_EVIDENCE)
@@ -295,8 +295,8 @@ class SphereSolver:
         starts = np.tile(unknowns[:, None, None], (1, len(means), 3, 1))
         starts[..., CONTRAST:LOG_GAIN] = means[:, None, 1:]
         flat = starts.reshape(-1, UNKNOWNS)
-        delay_rad = self.spectra.delays_rad(flat).real.reshape(starts.shape[:-1])
-        wanted_rad = self.spectra.delays_rad(unknowns).real[:, None, None]
+        delay_rad = np.real(self.spectra.delays_rad(flat)).reshape(starts.shape[:-1])
+        wanted_rad = np.real(self.spectra.delays_rad(unknowns))[:, None, None]
         turns_rad = (wanted_rad - delay_rad + math.pi) % (2 * math.pi) - math.pi + 2 * math.pi * np.array([0, 1, -1])
         change = turns_rad / np.where(abs(delay_rad) > 1e-3, delay_rad, 1e-3)
         starts[..., LOG_DIAMETER] += np.log1p(change.clip(-0.25, 0.25))

@@ -73,7 +73,7 @@ class SphereSpectra:
     def bounded(self, unknowns: np.ndarray) -> np.ndarray:
         """Return the nearest unknowns that are physical, and within reach of the sample's depths."""
         medium, unknowns = self._light.medium_index, unknowns.copy()
-        unknowns[:, Z] = unknowns[:, Z].clip(*self.depths_um)
+        unknowns[:, Z] = unknowns[:, Z].clip(self.depths_um[0], self.depths_um[1])
         largest_um = self.largest_um / self._light.zoom(unknowns[:, Z])
         # A trace of gain is allowed, so that the absorption of clear spheres can scatter about zero.
         trace = -0.15 / (self.vacuum_k * diameters_um(unknowns))

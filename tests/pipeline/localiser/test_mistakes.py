@@ -108,7 +108,9 @@ def test_a_sample_that_changes_is_estimated_again():
 def test_a_saturated_frame_leaves_the_background_as_it_was(at):
     places_um, frames = drifting(9, 5)
     beam = np.linspace(0.4, 1, SHAPE[1])
-    frames = [Frame(n, None, (each.pixels * beam * (2.5 if n == at else 1)).clip(0, 4095)) for n, each in enumerate(frames)]
+    frames = [
+        Frame(n, None, (each.pixels * beam * (2.5 if n == at else 1)).clip(0, 4095)) for n, each in enumerate(frames)
+    ]
     localiser = Localiser(RIG, frames[:1])
     *_, last = map(localiser, frames)
     assert right_share(last, places_um[-1]) == (1, 1)
@@ -134,7 +136,15 @@ def test_rows_are_right_or_the_cause_is_named(seed):
     spot_um, focus_um = wavelength_um / (2 * aperture), 2.66 * wavelength_um / aperture**2
     depths_um = np.array([1.5, rng.uniform(5, 9)]) * focus_um
     bead = spot_um * rng.uniform(0.9, 2.8), 1.33 + rng.uniform(0.08, 0.2) / spot_um**0.5
-    rig = rig_of(wavelength_um, aperture, 20, 20 * spot_um / rng.uniform(1.2, 2), 1.33, depths_um.tolist(), bead if seed % 2 else None)
+    rig = rig_of(
+        wavelength_um,
+        aperture,
+        20,
+        20 * spot_um / rng.uniform(1.2, 2),
+        1.33,
+        depths_um.tolist(),
+        bead if seed % 2 else None,
+    )
     mistake = ["none", "mirrored", "shallow", "aberrated", "mixed"][seed % 5]
     scene, count = ExactScene(rig, (144, 160), rng.uniform(1, 3) * (mistake == "aberrated")), rng.integers(5, 16)
     xyz_um = scene.places(count, rng) * (1, 1, -1 if mistake == "mirrored" else 1)

@@ -33,17 +33,29 @@ KINDS = {  # the scene, its spheres, and the worst error in depth and in relativ
     "tracers": (ExactScene(TEN, SHAPE), [(d, 1.59) for d in np.linspace(4.6, 5.4, 9)], 1, 0.02),
     "ten to one": (ExactScene(TWENTY, SHAPE), [(8, 1.36), *[(0.8, 1.59)] * 6], 0.8, 0.15),
     "absorbing": (ExactScene(TEN, SHAPE), [(d, 1.38 + 0.003j) for d in np.linspace(7, 11, 5)], 2, 0.03),
-    "bubbles": (ExactScene(rig_of(0.532, 0.06, 2, 6.9, 1.33, (3000, 6000)), SHAPE), [(d, 1) for d in (20, 30, 45, 60)], 30, 0.02),
+    "bubbles": (
+        ExactScene(rig_of(0.532, 0.06, 2, 6.9, 1.33, (3000, 6000)), SHAPE),
+        [(d, 1) for d in (20, 30, 45, 60)],
+        30,
+        0.02,
+    ),
     "spray": (ExactScene(BARE, SHAPE), [(d, 1.33) for d in (20, 35, 70, 140)], 80, 0.07),
-    "a millimetre": (ExactScene(rig_of(0.532, 1, 1, 10, 1.0, (80_000, 120_000)), (256, 256)), [(1000, OPAQUE)], 1000, 0.01),
+    "a millimetre": (
+        ExactScene(rig_of(0.532, 1, 1, 10, 1.0, (80_000, 120_000)), (256, 256)),
+        [(1000, OPAQUE)],
+        1000,
+        0.01,
+    ),
     "point source": (
         ExactScene(rig_of(0.532, 1, 1, 5.5, 1.0, (4000, 7000), source_distance_um=12_000), SHAPE),
-        [(d, OPAQUE) for d in (15, 20, 25, 30)], 25, 0.05,
+        [(d, OPAQUE) for d in (15, 20, 25, 30)],
+        25,
+        0.05,
     ),
     "LED": (ExactScene(TWENTY, SHAPE, source_spread_rad=0.007), [(1, 1.59)] * 9, 1, 0.08),
     "near focus": (ExactScene(TWENTY.varied(z_min_um=7, z_max_um=16), SHAPE), [(3, 1.43)] * 4, 0.8, 0.05),
     "small": (ExactScene(rig_of(0.447, 0.9, 60, 6.9, 1.33, (3, 12)), SHAPE), [(0.3, 1.59)] * 4, 0.3, 0.15),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("kind", KINDS)
