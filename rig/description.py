@@ -33,6 +33,8 @@ def _plausible_length(value_um: float, least_um: float, most_um: float) -> float
 
 
 class Optics(Table):
+    """The light and the objective."""
+
     wavelength_um: float  # in vacuum
     numerical_aperture: float = Field(gt=0, le=1.7)
     magnification: float = Field(ge=0.01, le=1000)
@@ -78,6 +80,8 @@ class Camera(Table):
 
 
 class Sample(Table):
+    """The medium, and the depths to search in it."""
+
     medium_index: float = Field(ge=1, le=4)
     z_min_um: float
     z_max_um: float
@@ -90,6 +94,8 @@ class Sample(Table):
 
 
 class Particle(Table):
+    """The typical particle, as a sphere."""
+
     diameter_um: float
     index: float = Field(ge=1, le=4)
 
@@ -132,6 +138,8 @@ class Simulation(Table):
 
 
 class Network(Table):
+    """The network that proposes particles."""
+
     weights: str  # a file from `holoflow train`
 
     @field_validator("weights")

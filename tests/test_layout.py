@@ -23,8 +23,7 @@ def test_no_modules_import_each_other_in_a_cycle():
 def test_no_public_class_name_has_two_meanings():
     nodes = [node for path in SOURCES for node in ast.parse(path.read_text(encoding="utf-8")).body]
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef) and not node.name.startswith("_"))
-    # The one name that is left: the monitor's window, and the localiser's around an outline.
-    assert {name for name, count in names.items() if count > 1} <= {"Window"}
+    assert not {name for name, count in names.items() if count > 1}
 
 
 def test_every_folder_is_in_the_wheel():

@@ -82,7 +82,7 @@ def _is_peak(pair: np.ndarray, odd: int, y: int, x: int) -> bool:
 
 
 @compiled
-def _count_high(line: np.ndarray, odd: float, bar: float, bars: np.ndarray) -> int:
+def _count_high(line: np.ndarray, odd: np.float32, bar: float, bars: np.ndarray) -> int:
     """Counting is vectorised, and most rows hold nothing."""
     count = np.float32(0)
     for x in range(len(line)):

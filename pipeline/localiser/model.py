@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class FrameFit:
     has_changed: bool = False  # whether its particles differ from those that the model was chosen for
     crowded: bool = False  # whether the fit has so many particles that they may be fitting speckle
     spectrum: Array = None  # of the hologram, for telling how far its speckle has changed
-    gate: dict[str, float] = field(default_factory=dict)  # the weights of the network's experts
+    gate: dict[str, Any] = field(default_factory=dict)  # the weights of the network's experts, by column
 
 
 class SampleModel(Protocol):

@@ -70,7 +70,7 @@ class ExactScene:
         for (x, y, z), body in zip(xyz_um, bodies, strict=True):
             zoom = self._zoom(z)
             (x, y), z = self._axis_um + ((x, y) - self._axis_um) * zoom, z * zoom
-            form = self._screen(body) if isinstance(body, Ellipsoid) else self._sphere(body[0] * zoom, body[1])
+            form = self._screen(body) if isinstance(body, Ellipsoid) else self._sphere(*body, zoom)
             for start, side, k in zip((x, y), self.view_um, (self._kx, self._ky), strict=True):
                 kept = ((1.4 * side - abs(start + z * k / self._kz - side / 2)) / (0.6 * side)).clip(0, 1)
                 form = form * kept**2 * (3 - 2 * kept)  # so that no ray wraps around into the view
@@ -91,12 +91,14 @@ class ExactScene:
     def _zoom(self, z_um):
         return 1 / (1 - z_um / (self.rig.optics.source_distance_um or np.inf))
 
-    def _sphere(self, diameter_um, index):
+    def _sphere(self, diameter_um, index, zoom):
+        diameter_um, medium = diameter_um * zoom, self.rig.sample.medium_index
         if index is OPAQUE:
             return -np.pi * diameter_um * j1((self._k + 1e-9) * diameter_um / 2) / (self._k + 1e-9)
         k = np.linspace(0, self._k.max(), 200)
         cosine = np.sqrt(1 - (k / self._wavenumber) ** 2)
-        a, b = miepython.coefficients(np.conj(index / self.rig.sample.medium_index), self._wavenumber * diameter_um / 2)
+        relative = 1 + (index / medium - 1) / zoom  # enlarged, with the same delay
+        a, b = miepython.coefficients(np.conj(relative), self._wavenumber * diameter_um / 2)
         amplitude, pi = 0, (0 * k, 1 + 0 * k)
         for n, both in enumerate(a + b, 1):
             amplitude += (n + 0.5) / (n * n + n) * both * (pi[1] * (1 + n * cosine) - (n + 1) * pi[0])

@@ -193,7 +193,7 @@ def _best_depth_um(
     reach_um = reach_rad / -np.average(window.relative_kz, weights=own + 1e-20)
     ends_um = np.clip([z_um - reach_um, z_um + reach_um], sampling.z_min_um, sampling.z_max_um)
     planes = int(np.clip(1.3 * reach_rad * np.ptp(ends_um) / reach_um, 7, MOST_PLANES))
-        depths_um = np.linspace(ends_um[0], ends_um[1], planes)
+    depths_um = np.linspace(ends_um[0], ends_um[1], planes)
     waves, step = (
         spectrum * window.propagator(float(depths_um[0])).conj(),
         CPU.cis(window.relative_kz * float(depths_um[0] - depths_um[1])),

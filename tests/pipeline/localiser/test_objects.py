@@ -52,6 +52,12 @@ KINDS = {  # the scene, its spheres, and the worst error in depth and in relativ
         25,
         0.05,
     ),
+    "clear, by a point source": (
+        ExactScene(rig_of(0.532, 1, 1, 5.5, 1.33, (4000, 7000), source_distance_um=12_000), SHAPE),
+        [(d, 1.34) for d in (15, 20, 25, 30)],
+        25,
+        0.05,
+    ),
     "LED": (ExactScene(TWENTY, SHAPE, source_spread_rad=0.007), [(1, 1.59)] * 9, 1, 0.08),
     "near focus": (ExactScene(TWENTY.varied(z_min_um=7, z_max_um=16), SHAPE), [(3, 1.43)] * 4, 0.8, 0.05),
     "small": (ExactScene(rig_of(0.447, 0.9, 60, 6.9, 1.33, (3, 12)), SHAPE), [(0.3, 1.59)] * 4, 0.3, 0.15),
