@@ -41,6 +41,7 @@ SIZE_REACH = 1.5  # the factor by which one iteration may change the diameter
 DIAMETER_FLOOR, SPHERICAL_FLOOR_RAD, MODE_FLOOR_RAD = 0.007, 0.04, 0.01
 AREA_FLOOR = 0.015  # of the diameter, for a bead one resolution across; smaller ones differ little from a point
 FEW_BEADS_SHARE = 0.04  # of the diameter, where the beads are too few to compare with each other
+PAIR_AMPLITUDE = 1.6  # times the median bead's; a pair has nearly 2, and a bead 17% wider has this
 WORST_MISFIT = 0.25
 WORST_DIAMETER_SHARE, WORST_PHASE_RAD = 0.15, 1.0  # a larger error than these determines nothing
 
@@ -138,12 +139,18 @@ def _fit_frames(rig: Rig, flats: list[np.ndarray]) -> list[FrameBeads]:
             empty = operators.solver.evaluate(operators.hologram(flat))
             fit = fit_frame(operators, empty, detect=detector.for_frame(operators, flat))
             if not is_crowded(operators, fit) and len(beads := typical_particles(operators, fit)):
-                fitted.append(FrameBeads(operators, fit, beads))
+                fitted.append(FrameBeads(operators, fit, _singles(beads)))
             if sum(len(each.beads) for each in fitted) > ENOUGH_BEADS:
                 break
     if not fitted:
         raise UndeterminedError("no bead stands out in the frames; the sample is empty, too faint or too dense")
     return fitted
+
+
+def _singles(beads: Scatterers) -> Scatterers:
+    """Leave out pairs that share a focus, which would pass for one larger bead, and as much of the faint end."""
+    log_size = np.log(abs(beads.amplitude))
+    return beads[abs(log_size - np.quantile(log_size, 0.5, method="lower")) < math.log(PAIR_AMPLITUDE)]
 
 
 def _gather(fitted: list[FrameBeads], depths_um: tuple[float, float]) -> tuple[MeanParticle, np.ndarray]:

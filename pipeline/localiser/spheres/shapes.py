@@ -36,8 +36,8 @@ def add_outlines(solver: SphereSolver, fit: SphereFit, rows: np.ndarray) -> Sphe
     for row in (row for row in rows[np.argsort(-members.gain[rows])].tolist() if alive[row]):
         others -= field_of(row)
         for _ in range(MOST_REFITS):
-            last, is_lit = members.outline[row], unknowns[row, LOG_GAIN] > DARK
-            size_um = extents(model, last.core_um)[1] if last else solver.spectra.apparent_um(unknowns)[row]
+            last, is_lit = members.outline.item(row), unknowns[row, LOG_GAIN] > DARK
+            size_um = extents(model, last.core_um)[1] if last else solver.spectra.apparent_um(unknowns).item(row)
             sphere = download(solver.draw(unknowns[[row]])) * is_lit
             members.outline[row] = outline = fit_outline(model, target, others, sphere, unknowns[row, :3], size_um)
             members.gain[row] = gain_of(field_of(row), others)
@@ -71,7 +71,7 @@ def join_parts(solver: SphereSolver, fit: SphereFit, believed: np.ndarray) -> li
         if not free[row] or members.are_spheres[row]:
             continue
         fringes, group, free[row] = model.backend.download(fit.empty.image), [row], False
-        reach_um = LONGEST_BRIDGE * extents(model, members.outline[row].core_um)[0]
+        reach_um = LONGEST_BRIDGE * extents(model, members.outline.item(row).core_um)[0]
         for part in group:  # which grows meanwhile
             apart_um = np.linalg.norm(members.unknowns[:, :3] - members.unknowns[part, :3], axis=1)
             aside_um = np.linalg.norm(members.unknowns[:, :2] - members.unknowns[part, :2], axis=1)
