@@ -20,7 +20,7 @@ from .quality.candidates import Candidates, score_fit, score_network
 GATE_FRAMES = 10  # the gate follows the sample, so it is read only this often
 KEPT = 0.5  # of what sets a bead apart from the others; the rest was the speckle that lit it in that frame
 SURPRISING_NOISE = 2.5  # times the usual residual; something else is then in the beam
-WELL_EXPLAINED = 0.9
+WELL_EXPLAINED, POORLY_EXPLAINED = 0.9, 0.5
 GIANT_AMPLITUDE = 3.5  # more than three beads in one focus would have
 NOISE_MEMORY = 0.9
 
@@ -59,7 +59,7 @@ class BeadModel:
         self._frames += 1
         explained = explained_share(empty, fit) if self._fit else math.nan
         is_judged = self._fit and not crowded
-        is_foreign = is_judged and self._is_foreign(fit, explained)
+        is_foreign = is_judged and self._is_foreign(fit, found, explained)
         has_changed = is_judged and not are_alike(self.sampling, fit, self._mixed)
         if not is_foreign:
             usual = NOISE_MEMORY * self._usual_power + (1 - NOISE_MEMORY) * fit.noise.power
@@ -115,7 +115,10 @@ class BeadModel:
         amplitude = (size * np.exp(1j * KEPT * np.angle(parts.amplitude))).astype(np.complex64)
         return replace(parts, xyz_um=parts.xyz_um + shifts_um[self._last.owner].astype(np.float32), amplitude=amplitude)
 
-    def _is_foreign(self, fit: Fit, explained: float) -> bool:
+    def _is_foreign(self, fit: Fit, found: Candidates, explained: float) -> bool:
         is_surprising = fit.noise.power > SURPRISING_NOISE * self._usual_power and explained < WELL_EXPLAINED
         seen = fit.particles.amplitude[self.sampling.in_view(fit.particles.xyz_um)]
-        return is_surprising or (not self._mixed and abs(seen).max(initial=0) > GIANT_AMPLITUDE)
+        brightest = abs(seen).max(initial=0)
+        if explained < POORLY_EXPLAINED:  # a large object may be fitted as a cluster of ordinary beads
+            brightest = max(brightest, found.particles["strength"].max(initial=0))
+        return is_surprising or (not self._mixed and brightest > GIANT_AMPLITUDE)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import tifffile
 
+from holoflow.acquisition.server import CameraChoice
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.cli.checks import Checks
 from holoflow.recording import Recording
@@ -102,8 +103,8 @@ def test_too_few_usb_buffers_get_the_command_that_adds_more(tmp_path, monkeypatc
     monkeypatch.setattr("holoflow.cli.checks.USBFS_LIMIT", tmp_path / "limit")
     (tmp_path / "limit").write_text("16\n")
     with pytest.raises(HoloflowError, match=r"echo 1516 \| sudo tee"):
-        Checks(None, "flir", None, tmp_path).usb_buffers()
-    assert "MB/s" in Checks(None, "flir", None, tmp_path).disk()
+        Checks(None, CameraChoice(), tmp_path).usb_buffers()
+    assert "MB/s" in Checks(None, CameraChoice(), tmp_path).disk()
 
 
 def test_help_loads_no_heavy_library():

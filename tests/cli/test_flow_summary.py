@@ -1,6 +1,7 @@
 """The window and a run's closing line count as `holoflow analyze` does."""
 
 import re
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -38,7 +39,11 @@ def test_the_window_and_the_summary_agree_on_a_pipe_with_skipped_frames():
     assert concentration == pytest.approx(np.mean(counts) / (np.pi * HALF_UM**2 * 160e-9), rel=0.02)
     assert peak == pytest.approx(PEAK, rel=0.01)
     _, count, shown_speed = history.trend()[2:].mean(0)
-    assert count / history.volume_ul(view_um(rig, (100, 100))) == pytest.approx(concentration, rel=0.05)
+    deadline = time.monotonic() + 60
+    while np.isnan(volume_ul := history.volume_ul(view_um(rig, (100, 100)))):  # it is surveyed in a thread
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    assert count / volume_ul == pytest.approx(concentration, rel=0.05)
     assert shown_speed == pytest.approx(speed, rel=0.03)
 
 

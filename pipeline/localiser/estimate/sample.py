@@ -47,7 +47,22 @@ def estimate_sample(rig: Rig, flat: Array, backend: Backend, detector: Detector,
         return beads
     if declared and declared.crowded:
         return declared
-    return _from_spheres(rig, spheres, spheres.fit(survey.hologram, flat, None), fit, declared)
+    found = _from_spheres(rig, spheres, spheres.fit(survey.hologram, flat, None), fit, declared)
+    return _as_large_beads(found, flat, backend, detector) or found
+
+
+def _as_large_beads(found: RigEstimate, flat: Array, backend: Backend, detector: Detector) -> RigEstimate | None:
+    """The estimate as beads, if those explain more than the spheres did.
+
+    Weak spheres of one size share a spectrum however large they are, and the bead model needs no rings to find them.
+    So it does better where they crowd the focal plane or the view's edge.
+    """
+    rig, particle = found.rig, found.rig.particle
+    is_weak = _is_bead(rig, particle, WEAK_DELAY_RAD, 2 * LARGEST_BEAD) and not _is_bead(rig, particle)
+    if not (found.model == "spheres" and found.count >= FEW_PARTICLES and is_weak) or _is_two_sided(rig):
+        return None
+    beads = check_declared(rig, flat, backend, detector)
+    return beads if beads.sure and not beads.mixed and beads.explained > found.explained else None
 
 
 def _as_beads(
@@ -82,13 +97,15 @@ def _is_two_sided(rig: Rig) -> bool:
     return rig.sample.z_min_um < 0 < rig.sample.z_max_um
 
 
-def _is_bead(rig: Rig, particle: Particle | None, longest_rad: float = LONGEST_DELAY_RAD) -> bool:
+def _is_bead(
+    rig: Rig, particle: Particle | None, longest_rad: float = LONGEST_DELAY_RAD, largest: float = LARGEST_BEAD
+) -> bool:
     """Whether a sphere is small and weak enough for the bead model."""
     light = Light.of(rig)
     if not particle or light.curvature:  # a point source gives each depth its own apparent size
         return False
     delay_rad = light.wavenumber * particle.diameter_um * abs(particle.index / light.medium_index - 1)
-    return particle.diameter_um < LARGEST_BEAD * math.pi / light.band_k and delay_rad < longest_rad
+    return particle.diameter_um < largest * math.pi / light.band_k and delay_rad < longest_rad
 
 
 def _median_sphere(rig: Rig, unknowns: np.ndarray) -> Particle:

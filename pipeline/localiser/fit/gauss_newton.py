@@ -114,12 +114,14 @@ class GaussNewton:
         """Move `particles`, under the noise and the spread of particles that `fit` has shown so far."""
         return self.advance(fit, particles, steps)[1] if len(particles) else particles
 
-    def advance(self, fit: Fit, particles: Scatterers, steps: int) -> tuple[Fit, Scatterers]:
+    def advance(
+        self, fit: Fit, particles: Scatterers, steps: int, momentum: float = MOMENTUM
+    ) -> tuple[Fit, Scatterers]:
         """Do as `refine` does, but return first the fit that the last step started from, which costs nothing more."""
         padded, present = self._padded(particles)
         # A particle that is still growing must not take the long steps that its present amplitude would allow.
         scale = np.maximum(abs(padded.amplitude), 0.5 * np.median(abs(particles.amplitude)))
-        arguments = padded, present, scale, 2 * fit.noise.weights, self._priors(fit, DAMPING), steps
+        arguments = padded, present, scale, 2 * fit.noise.weights, self._priors(fit, DAMPING), steps, momentum
         moved, unexplained, residual, power = self._descend(fit.hologram, *arguments)
         *columns, power = self.backend.download_all(*vars(moved).values(), power)
         moved = Scatterers(*columns)[: len(particles)]
@@ -177,6 +179,7 @@ class GaussNewton:
         ring_weights: Array,
         priors: Priors,
         steps: int,
+        momentum: float,
     ) -> tuple[Scatterers, Array, Array, Array]:
         backend, xp, precision = self.backend, self.backend.xp, priors.precision
         size, phase = abs(particles.amplitude), xp.angle(particles.amplitude)
@@ -200,7 +203,7 @@ class GaussNewton:
             excess = abs(step) / self._largest_step
             for kind in (TURNS, SCALES):
                 step[:, kind] /= xp.maximum(excess[:, kind].max(axis=1, keepdims=True), 1)
-            velocity = MOMENTUM * velocity + RATE * step
+            velocity = momentum * velocity + RATE * step
             size, phase = xp.maximum(size + scale * velocity[:, AMPLITUDE], 0.02 * scale), phase + velocity[:, PHASE]
             taper_um = (particles.taper_um + velocity[:, TAPER]).clip(-widest_um, widest_um)
             particles = Scatterers(particles.xyz_um + velocity[:, POSITION], size * backend.cis(phase), taper_um)

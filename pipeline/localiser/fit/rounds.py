@@ -34,13 +34,13 @@ def fit_frame(
 ) -> Fit:
     """Explain the hologram of `empty`, a fit with no particles.
 
-    `start` is only a guess. If it does not fit the frame, the network makes the first proposal in a dense frame.
+    `start` is only a guess. If it does not fit the frame, the network may make the first proposal.
     """
     with operators.stopwatch("fit"):
         guess = operators.solver.evaluate(empty.hologram, start) if start else empty
     if guess.noise.level < empty.noise.level:
         fit = _grow(operators, _improve(operators, guess, Scatterers.none(), FIRST_STEPS)[0], rounds)
-    elif detect and empty.information < NETWORK_SNR**2:
+    elif detect and _needs_network(operators.sampling, empty):
         fit = _grow(operators, first := _add_network_proposals(operators, empty, detect), rounds)
         if rounds == MOST_ROUNDS and fit.information > HOPEFUL_SNR**2 and is_crowded(operators, fit):
             fit = _perturb_and_refit(operators, first, detect)
@@ -58,6 +58,12 @@ def drop_faint(operators: Operators, fit: Fit, rng: np.random.Generator) -> Fit:
     kept = fit.particles[np.argsort(merit)[round(FORGOTTEN * len(merit)) :]]
     with operators.stopwatch("fit"):
         return operators.solver.evaluate(fit.hologram, operators.solver.refine(fit, kept, FIRST_STEPS))
+
+
+def _needs_network(sampling: Sampling, empty: Fit) -> bool:
+    """Whether plain peaks would mislead: among many beads, or where the view holds only a sliver of a bead's cone."""
+    deepest_um = max(sampling.z_max_um, -sampling.z_min_um)
+    return empty.information < NETWORK_SNR**2 or min(sampling.view_um) < sampling.slope * deepest_um
 
 
 def _grow(operators: Operators, fit: Fit, rounds: int) -> Fit:

@@ -12,6 +12,8 @@ from .operators import Operators
 from .rounds import propose, prune
 
 STEPS = (3, 2)  # before and after new beads are proposed
+# Momentum overshoots a lone bead's place. Over so few steps, its usual value would leave 5% of the bead's move undone.
+MOMENTUM = 0.15
 RENEWED_SHARE = 0.11  # of its cone's radius; planes are searched again once their beads have travelled this far,
 LONGEST_PERIOD = 4  # or after this many frames
 TOLERATED_NOISE = 1.8  # times that of a full fit; the last step's residual is a little higher than a converged one
@@ -20,7 +22,7 @@ FULL_PERIOD = 200  # frames after which a full fit renews the noise to compare w
 
 
 class SteadyFitter:
-    """Fits tracked frames in four steps, under the last frame's noise, and searches the depths that beads may enter."""
+    """Fits tracked frames in five steps, under the last frame's noise, and searches the depths that beads may enter."""
 
     def __init__(self, operators: Operators) -> None:
         self._operators = operators
@@ -40,14 +42,18 @@ class SteadyFitter:
         if snr_discount(operators.sampling, last) < HEAVY_DISCOUNT:
             return None, False
         with operators.stopwatch("fit"):
-            guess, moved = operators.solver.advance(replace(last, hologram=empty.hologram), expected, STEPS[0])
+            guess, moved = operators.solver.advance(
+                replace(last, hologram=empty.hologram), expected, STEPS[0], MOMENTUM
+            )
         if guess.noise.level >= empty.noise.level:
             return None, False
         with operators.stopwatch("peaks"):
             batches = self._due_batches(expected.xyz_um[:, 2], moved_um)
             proposed = propose(operators, guess, batches, beside=moved) if batches else Scatterers.none()
         with operators.stopwatch("fit"):
-            fit, moved = operators.solver.advance(replace(guess, noise=last.noise), moved + proposed, STEPS[1])
+            fit, moved = operators.solver.advance(
+                replace(guess, noise=last.noise), moved + proposed, STEPS[1], MOMENTUM
+            )
             merged, keep = prune(operators, fit, moved)
         particles = merged[keep]
         fit = replace(fit, particles=particles, amplitudes=amplitude_quantiles(operators.sampling, particles))

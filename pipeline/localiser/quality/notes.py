@@ -20,7 +20,7 @@ VEILED = "If the empty cell shows speckle too, a window scatters: clean it, and 
 SPECKLED = "The background itself is speckle, which hides particles: a window scatters, so clean or replace it."
 SATURATED = "More than 1% of the pixels are saturated, which distorts the fringes: shorten the exposure."
 NEGATIVE = "Many pixels are negative, as light never is: give unsigned frames, with no background subtracted."
-BLACK_BORDER = "The frame has a black border, which can be the cause: crop it."
+BLACK_BORDER = "The frame has a black border, whose edge passes for fringes: crop it."
 
 TIP_OF_THE_ICEBERG = 0.1  # where a smaller share is seen, some of it is chance alignments of the rest
 WHOLE = 0.95  # the completeness above which nothing need be said
@@ -81,14 +81,15 @@ def verdict(detections: Detections, snr: float, crowded: bool) -> str:
 
 def root_cause(note: str, pixels: np.ndarray, speckled: bool) -> str:
     """Bad pixels or a scattering window look like a dense or an empty sample, and would get advice that cannot help."""
-    if not note or pixels.min() == pixels.max():
+    edges = pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]
+    has_border = not all(edge.any() for edge in edges)
+    if not (note or has_border) or pixels.min() == pixels.max():
         return note
     if np.mean(pixels < 0) > NEGATIVE_SHARE:
         return NEGATIVE
     if speckled:
         return SPECKLED
-    edges = pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]
-    return note if all(edge.any() for edge in edges) else f"{note} {BLACK_BORDER}"
+    return f"{note} {BLACK_BORDER}".strip() if has_border else note
 
 
 def blur_note(sampling: Sampling, velocity_um_s: np.ndarray, exposure_s: float | None) -> str:
