@@ -52,7 +52,7 @@ def estimate_sample(rig: Rig, flat: Array, backend: Backend, detector: Detector,
 
 
 def _as_large_beads(found: RigEstimate, flat: Array, backend: Backend, detector: Detector) -> RigEstimate | None:
-    """The estimate as beads, if those explain more than the spheres did.
+    """The estimate as beads, if those are alike and more than the spheres that were found.
 
     Weak spheres of one size share a spectrum however large they are, and the bead model needs no rings to find them.
     So it does better where they crowd the focal plane or the view's edge.
@@ -62,7 +62,8 @@ def _as_large_beads(found: RigEstimate, flat: Array, backend: Backend, detector:
     if not (found.model == "spheres" and found.count >= FEW_PARTICLES and is_weak) or _is_two_sided(rig):
         return None
     beads = check_declared(rig, flat, backend, detector)
-    return beads if beads.sure and not beads.mixed and beads.explained > found.explained else None
+    are_more = beads.count > found.count and beads.explained > ALIKE_SHARE * found.explained
+    return beads if beads.sure and not beads.mixed and are_more else None
 
 
 def _as_beads(

@@ -20,6 +20,7 @@ UNFITTED_SNR = 8.5
 LEAST_PROGRESS = 0.01  # of the noise, in a round
 STEADY_SHARE, THOROUGH_PERIOD = 0.8, 8  # where this share of the spheres is found again, most frames get a quick search
 QUICK_ROUNDS = 3
+SURPRISING_RESIDUAL = 5  # times the last frame's; far more than a few newcomers leave
 SLIGHT_SHARE = 0.05  # of a sphere's χ²
 CLEARER = 4
 TOUCHING = 1.2  # in diameters between centres
@@ -43,6 +44,7 @@ class SphereFitter:
         self.solver, self._scales = solver, scales_for(solver.residuals)
         self._evidence: Evidence | None = None
         self._frames = self.foci_seen = 0
+        self._last_power = 0.0  # of the last frame's residual
         self._tried = self._unfitted = Foci.none()  # in this frame; the second are clear, yet no sphere fits them
 
     def fit(self, hologram: Array, expected: Members | None = None) -> SphereFit:
@@ -53,9 +55,8 @@ class SphereFitter:
         solver.population = replace(solver.population, speckle=speckle)
         if expected and (lit := expected[expected.unknowns[:, LOG_GAIN] > DARK]):
             fit = solver.refine(solver.evaluate(fit, solver.adopt(fit, lit)), sweeps=2)
-        is_steady = (
-            bool(expected) and len(fit.members) > STEADY_SHARE * len(expected) and self._frames % THOROUGH_PERIOD > 0
-        )
+        is_steady = bool(expected) and len(fit.members) > STEADY_SHARE * len(expected)
+        is_steady &= self._frames % THOROUGH_PERIOD > 0 and fit.residual.power < SURPRISING_RESIDUAL * self._last_power
         is_young = self._frames < 1 or not len(solver.population.learnt)
         stalled = 0  # rounds; a misfit takes several to pass through all its remedies
         for count in range(QUICK_ROUNDS if is_steady else MOST_ROUNDS):
@@ -82,7 +83,7 @@ class SphereFitter:
                 ):
                     fit = solver.evaluate(fit, solver.search_again(fit, rows))
                 fit = solver.refine(fit, sweeps=3)
-        self._frames += bool(len(fit.members))
+        self._frames, self._last_power = self._frames + bool(len(fit.members)), fit.residual.power
         return fit
 
     def survey(self, hologram: Array) -> SphereFit:
