@@ -16,6 +16,7 @@ version = 1
 wavelength_um = 0.6328        # of the laser, in vacuum
 numerical_aperture = 0.4      # as engraved on the objective
 magnification = 20            # from the sample to the sensor, with your tube lens
+# source_distance_um = 20000  # the z of a pinhole or fibre, if the beam spreads from one
 # spherical_aberration_rad = 0.0  # the pupil's phase at its rim; measured or estimated when absent
 
 [camera]
@@ -30,7 +31,7 @@ medium_index = 1.33           # water
 z_min_um = 3
 z_max_um = 503
 
-# Measured or estimated from the frames when absent.
+# Measured or estimated from the frames when absent. Leave it out for a mixture.
 # [particle]
 # diameter_um = 1.0
 # index = 1.59                # polystyrene; silica is about 1.43

@@ -8,6 +8,7 @@ import pytest
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.pipeline.localiser import Localiser
 from holoflow.rig import POSITION, Frame, vectors
+from tests.support.exact import Ellipsoid, ExactScene, rig_of
 
 EMPTY_CELL = np.full((96, 128), 15_600)
 
@@ -43,6 +44,27 @@ def test_an_unknown_particle(gpu, small_rig, frames):
     localiser, counts = compare(small_rig.model_copy(update={"particle": None}), frames, frames[:1], EMPTY_CELL)
     assert localiser.rig.particle.diameter_um == pytest.approx(1, rel=0.2)
     assert counts[0] >= 3
+
+
+def test_a_mixture_with_a_rod(gpu):
+    scene = ExactScene(rig_of(0.6328, 0.4, 20, 3.45, 1.33, (15, 60)), (256, 256))
+    bodies, xyz_um = (
+        [(1, 1.59), (2, 1.43), (4, 1.38), Ellipsoid(5, 1, 30, 1.42)],
+        scene.places(4, np.random.default_rng(0)),
+    )
+    frames = [scene.frame(xyz_um + 0.1 * number, bodies, number) for number in range(2)]
+    localiser, counts = compare(scene.rig, frames, frames, np.ones((256, 256)))
+    assert localiser.estimator.current.model == "spheres"
+    assert counts == [4, 4]
+
+
+def test_a_tracked_frame_waits_for_the_device_only_a_few_times(fake_gpu, small_rig, frames, monkeypatch):
+    localiser, waits = Localiser(small_rig, frames, EMPTY_CELL, device="cuda"), []
+    download = fake_gpu.xp.ndarray.get
+    monkeypatch.setattr(fake_gpu.xp.ndarray, "get", lambda array: waits.append(frame.number) or download(array))
+    for frame in frames:
+        localiser(frame)
+    assert np.median(np.bincount(waits)[3:]) <= 14
 
 
 def test_a_background_averaged_over_time(gpu, small_rig, frames):
