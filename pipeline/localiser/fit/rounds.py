@@ -13,6 +13,8 @@ from .operators import Operators
 
 MOST_ROUNDS = 16
 FIRST_STEPS, STEPS = 2, 4
+# Where bright beads are this many times the faint ones, their misfit hides those until the fit has converged further.
+MIXED_SPREAD, MIXED_STEPS = 1.5, 7
 PROPOSAL_CHANCE = 0.4
 LEAST_GAIN = 0.05  # a round that lowers the noise by less is the last
 FEW_ADDED = 0.02  # so is one that adds only this share of the particles in view,
@@ -72,12 +74,17 @@ def _grow(operators: Operators, fit: Fit, rounds: int) -> Fit:
         before = fit
         with operators.stopwatch("peaks"):
             proposed = propose(operators, before)
-        fit, added = _improve(operators, before, proposed, STEPS)
+        fit, added = _improve(operators, before, proposed, MIXED_STEPS if _is_mixed(before) else STEPS)
         in_view = operators.sampling.in_view(fit.particles.xyz_um).sum()
         complete = added <= FEW_ADDED * in_view and fit.information > COMPLETE_SNR**2
         if complete or fit.noise.level > (1 - LEAST_GAIN) * before.noise.level:
             break
-    return fit
+    # A round's steps weigh the last round's noise, under which the prior has pulled unlike beads' sizes together.
+    return _improve(operators, fit, Scatterers.none(), STEPS)[0] if _is_mixed(fit) else fit
+
+
+def _is_mixed(fit: Fit) -> bool:
+    return bool(fit.amplitudes[2] > MIXED_SPREAD * fit.amplitudes[0])
 
 
 def _add_network_proposals(operators: Operators, fit: Fit, detect: Detect) -> Fit:
