@@ -23,6 +23,7 @@ QUICK_ROUNDS = 3
 SURPRISING_RESIDUAL = 5  # times the last frame's; far more than a few newcomers leave
 SLIGHT_SHARE = 0.05  # of a sphere's χ²
 CLEARER = 4
+HAZE = 3  # in diameters
 TOUCHING = 1.2  # in diameters between centres
 SERIOUS_SHARE, SERIOUS_SNRS = 0.006, (7, 15)  # a lesser misfit neither makes an object another shape, nor breeds ghosts
 STRONGEST_SHARE = 0.3  # a focus that is weaker, beside the strongest, may be that one's twin image or side lobe
@@ -119,14 +120,7 @@ class SphereFitter:
                 & self._near_view(foci.xyz_um)
             ).any()
         )
-        clumps = np.flatnonzero(
-            (
-                touching(solver.spectra, members, TOUCHING)[1]
-                & ~ghosts(solver.spectra, members, members.outlined)[:, None]
-            ).any(axis=0)
-            & ~members.outlined
-        )
-        misfits = np.setdiff1d(np.union1d(host[serious & ~new], clumps), again)
+        misfits = np.setdiff1d(np.union1d(host[serious & ~new], self._clumps(members)), again)
         misfits = misfits[
             ((seen & ~ghosts(solver.spectra, members, np.ones(len(members), bool))) | members.outlined)[misfits]
         ]
@@ -136,7 +130,7 @@ class SphereFitter:
         if new.any():
             self._tried += foci[new][:MOST_NEW]
             added = solver.propose(fit, self._with_centres(foci[new][:MOST_NEW]))
-            added = added[added.gain > LEAST_GAIN]
+            added = added[(added.gain > LEAST_GAIN) & ~self._are_haze(added, foci)]
             radius_um = np.maximum(solver.spectra.apparent_um(added.unknowns), solver.model.resolution_um) / 2
             added = added[strongest_apart(added.unknowns[:, :2], radius_um, added.gain)]
         if not (len(added) or len(again) or len(misfits)):
@@ -156,6 +150,22 @@ class SphereFitter:
         if not (len(again) or len(misfits) or grown.residual.level < fit.residual.level):
             return replace(fit, members=members), is_pending
         return grown, is_pending or foci.snr.max(initial=0) > CLEAR_SNR  # what is fainter hides nothing more
+
+    def _are_haze(self, members: Members, foci: Foci) -> np.ndarray:
+        """Which spheres are wide and faint, and cover several far smaller foci. They are the blur of those."""
+        spectra, unknowns = self.solver.spectra, members.unknowns
+        radius_um = spectra.apparent_um(unknowns)[:, None] / 2
+        covered = np.linalg.norm(unknowns[:, None, :2] - foci.xyz_um[:, :2], axis=2) < radius_um
+        covered &= (radius_um > HAZE * foci.radius_um) & (foci.snr > UNFITTED_SNR)
+        return (covered.sum(axis=1) > 1) & (abs(spectra.delays_rad(unknowns)) < 1)
+
+    def _clumps(self, members: Members) -> np.ndarray:
+        """The rows of the spheres that a weaker one touches. One that is weaker yet far larger is only haze."""
+        spectra = self.solver.spectra
+        size_um = spectra.apparent_um(members.unknowns)
+        is_part = touching(spectra, members, TOUCHING)[1] & (size_um[:, None] < HAZE * size_um)
+        is_part &= ~ghosts(spectra, members, members.outlined)[:, None]
+        return np.flatnonzero(is_part.any(axis=0) & ~members.outlined)
 
     def _foci(self, fit: SphereFit, outside: bool, quick: bool = False) -> Foci:
         """The strongest foci at any scale, but those of objects for which all has been tried.
