@@ -23,7 +23,7 @@ QUICK_ROUNDS = 3
 SURPRISING_RESIDUAL = 5  # times the last frame's; far more than a few newcomers leave
 SLIGHT_SHARE = 0.05  # of a sphere's χ²
 CLEARER = 4
-HAZE = 3  # in diameters
+HAZE = 6  # in radii of a focus
 TOUCHING = 1.2  # in diameters between centres
 SERIOUS_SHARE, SERIOUS_SNRS = 0.006, (7, 15)  # a lesser misfit neither makes an object another shape, nor breeds ghosts
 STRONGEST_SHARE = 0.3  # a focus that is weaker, beside the strongest, may be that one's twin image or side lobe
@@ -130,7 +130,8 @@ class SphereFitter:
         if new.any():
             self._tried += foci[new][:MOST_NEW]
             added = solver.propose(fit, self._with_centres(foci[new][:MOST_NEW]))
-            added = added[(added.gain > LEAST_GAIN) & ~self._are_haze(added, foci)]
+            # Until the sample is known to hold spheres, several foci may be the parts of one cell.
+            added = added[(added.gain > LEAST_GAIN) & (learning | ~self._are_haze(added, foci))]
             radius_um = np.maximum(solver.spectra.apparent_um(added.unknowns), solver.model.resolution_um) / 2
             added = added[strongest_apart(added.unknowns[:, :2], radius_um, added.gain)]
         if not (len(added) or len(again) or len(misfits)):
@@ -160,10 +161,9 @@ class SphereFitter:
         return (covered.sum(axis=1) > 1) & (abs(spectra.delays_rad(unknowns)) < 1)
 
     def _clumps(self, members: Members) -> np.ndarray:
-        """The rows of the spheres that a weaker one touches. One that is weaker yet far larger is only haze."""
+        """The rows of the spheres that a weaker one touches."""
         spectra = self.solver.spectra
-        size_um = spectra.apparent_um(members.unknowns)
-        is_part = touching(spectra, members, TOUCHING)[1] & (size_um[:, None] < HAZE * size_um)
+        is_part = touching(spectra, members, TOUCHING)[1]
         is_part &= ~ghosts(spectra, members, members.outlined)[:, None]
         return np.flatnonzero(is_part.any(axis=0) & ~members.outlined)
 
