@@ -16,13 +16,13 @@ LONG_FRAMES = 100_000
 
 def times() -> None:
     print("beads | first link, ms | then ms a frame | µs a bead")
-    for beads in (500, 1500, 4000, 16_000, 50_000):
+    for beads in (500, 1000, 4000, 16_000, 50_000):
         width_um = 177 * max(1, np.sqrt(beads / 4000))  # a larger view, beyond the densest that holograms allow
         tracker, spent_ms = Tracker(), []
-        for seen in Suspension(poiseuille(12), beads, width_um).frames(40):
+        for seen in Suspension(poiseuille(12), beads, width_um).frames(72):
             start = process_time()
             tracker.predict(seen.frame)
-            tracker.update(seen.frame, seen.xyz_um, seen.error_um)
+            tracker.diameters(tracker.update(seen.frame, seen.xyz_um, seen.error_um, 1.0, 0.05)[0])
             spent_ms.append(1000 * (process_time() - start))
         steady_ms = np.mean(spent_ms[8:])
         print(f"{beads:5} | {spent_ms[1]:14.0f} | {steady_ms:15.1f} | {1000 * steady_ms / beads:9.1f}", flush=True)

@@ -54,8 +54,10 @@ class Stitcher:
                 return None
             self.setup = record
         elif isinstance(record, Detections):
-            rows = record.particles.copy()
-            rows["particle"] = [self._carried.get(own, own + self._first_track) for own in rows["particle"].tolist()]
+            rows = record.particles
+            if self._carried or self._first_track:  # an unbroken run keeps its numbers
+                rows, numbers = rows.copy(), rows["particle"].tolist()
+                rows["particle"] = [self._carried.get(own, own + self._first_track) for own in numbers]
             record = replace(record, particles=rows, note=" ".join(filter(None, [record.note, self._note])))
             self._recent.append(record)
             self._note, self._next_track = "", next_track(record, self._next_track)

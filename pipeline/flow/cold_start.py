@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
+from .assignment import Pairs, assign
 from .flow_map import Displacements, FlowMap
-from .matching import DetectionIndex, Pairs, assign, thinned
+from .matching import DetectionIndex, thinned
 from .tracks import Tracks
 
 NEIGHBOURS = 16  # candidates a particle, which reach about 1.5 spacings
@@ -52,7 +53,7 @@ def _flow_of(tracks: Tracks, after: DetectionIndex, interval: float) -> Displace
             best, most = steps, placed.evidence.sum()
             if len(placed.detection) >= GOOD_SHARE * len(held_out.particle):
                 break
-    return best and _grow(best, tracks.take(rows), held_out, after, interval)
+    return best and _grow(best, tracks, held_out, after, interval)
 
 
 def _guesses(before_um: np.ndarray, rows: np.ndarray, after: DetectionIndex) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -77,7 +78,7 @@ def _grow(
     most = 0.0
     for attempt in range(20):
         pairs = _match(_advected(tracks, steps, interval), after)
-        if pairs.evidence.sum() <= 1.02 * most:
+        if pairs.evidence.sum() <= 1.003 * most:  # the last corner of the view is won a few links at a time
             break
         most = pairs.evidence.sum()
         steps = _steps(tracks.take(pairs.prediction), after, pairs.detection, interval)
@@ -93,8 +94,9 @@ def _advected(tracks: Tracks, steps: Displacements, interval: float) -> Tracks:
 
 
 def _match(tracks: Tracks, after: DetectionIndex, odds: float = 0.5) -> Pairs:
-    odds_each = np.full(len(tracks.particle), odds)
-    return assign(after.candidates(tracks.xyz_um, tracks.position_variance, odds_each, len(after.xyz_um)))
+    rows = np.arange(len(tracks.particle))
+    priors = np.full(len(rows), odds, float)
+    return assign(after.candidates(tracks.xyz_um, tracks.position_variance, priors, len(after.xyz_um), rows))
 
 
 def _steps(tracks: Tracks, after: DetectionIndex, detection: np.ndarray, interval: float) -> Displacements:

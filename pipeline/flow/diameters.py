@@ -34,7 +34,7 @@ class Diameters(NamedTuple):
 
     def take(self, rows: np.ndarray) -> Self:
         """Return the diameters in these rows."""
-        return self._make(column.take(rows) for column in self)
+        return self._make(column[rows] for column in self)
 
     def penalty(self, measured: Self) -> np.ndarray:
         """Return the log odds against each being the same particle as the one in the same row of `measured`."""

@@ -14,6 +14,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .kernels import compiled
+
 LEAST_PER_BOX = 14  # enough to outvote a few wrong links with four unknowns an axis
 TINY = 1e-30
 
@@ -53,7 +55,8 @@ class FlowMap:
         levels = max(0, int(np.log2(count / max(LEAST_PER_BOX, 0.45 * np.sqrt(count)))))
         kept = np.linspace(0, count - 1, count >> levels << levels).astype(int)
         boxes = np.hstack(steps)[kept][None]
-        self._cuts: list[tuple[np.ndarray, np.ndarray]] = []
+        # Node n of the tree has the children 2 n and 2 n + 1. The root is 1, and the boxes follow the last cut.
+        self._cut_axis, self._cut_um = np.zeros(2**levels, np.intp), np.zeros(2**levels)
         for _ in range(levels):
             boxes = self._halve(boxes)
         self._fit(*np.split(boxes, 3, axis=-1))
@@ -65,14 +68,10 @@ class FlowMap:
 
     def near(self, xyz_um: np.ndarray, towards_um: np.ndarray) -> LocalFlow:
         """Return the flow at (n, 3) positions, by the boxes that hold `towards_um`, the midpoints of the next steps."""
-        box = np.zeros(len(xyz_um), np.intp)
-        flat, rows = towards_um.ravel(), 3 * np.arange(len(xyz_um))
-        for axis, cut_um in self._cuts:
-            box = 2 * box + (flat[rows + axis[box]] >= cut_um[box])
-        offset_um, gradient = xyz_um - self._centre_um.take(box, 0), self._gradient.take(box, 0)
-        leverage = np.einsum("ni,ni->n", offset_um, along(self._leverage_per_um2.take(box, 0), offset_um))
-        variance = self._variance.take(box, 0) + leverage[:, None] * self._scatter.take(box, 0)
-        return LocalFlow(self._velocity.take(box, 0) + along(gradient, offset_um), gradient, variance)
+        count = len(xyz_um)
+        local = LocalFlow(np.empty((count, 3)), np.empty((count, 3, 3)), np.empty((count, 3)))
+        _evaluate(self._cut_axis, self._cut_um, *self._boxes, xyz_um, towards_um, *local)
+        return local
 
     def _halve(self, boxes: np.ndarray) -> np.ndarray:
         """Cut each box at its median: across the axis along which the velocity changes most, else the longest."""
@@ -88,7 +87,7 @@ class FlowMap:
         rows = np.arange(count)
         along_um = boxes[rows, :, axis]
         order = np.argpartition(along_um, size // 2, axis=1)
-        self._cuts.append((axis, along_um[rows, order[:, size // 2]]))
+        self._cut_axis[count + rows], self._cut_um[count + rows] = axis, along_um[rows, order[:, size // 2]]
         return boxes.reshape(-1, columns).take(order + size * rows[:, None], 0).reshape(2 * count, size // 2, columns)
 
     def _fit(self, xyz_um: np.ndarray, velocity: np.ndarray, noise: np.ndarray) -> None:
@@ -100,15 +99,44 @@ class FlowMap:
         weight = _robust(prior_weight, residual, noise)
         fit, noise = _regression(xyz_um, velocity, weight), _mean(weight, noise)
         scatter = np.maximum(_mean(weight, fit.residual**2) / np.maximum(1 - 4 / fit.samples, 0.25), noise)
-        self._leverage_per_um2 = fit.inverse / fit.samples
+        leverage_per_um2 = fit.inverse / fit.samples
         # A gradient that is only noise would steer fast particles off course. Keep it as far as it stands out
         # clearly in its own box, or faintly in all.
-        significance = fit.gradient**2 / (np.einsum("bii->bi", self._leverage_per_um2)[..., None] * scatter)
+        significance = fit.gradient**2 / (np.einsum("bii->bi", leverage_per_um2)[..., None] * scatter)
         signal = np.maximum(np.minimum(significance, 16).mean(0) - 1.5, np.maximum(significance - 9, 0))
-        self._gradient = fit.gradient * signal / (1 + signal)
-        self._centre_um, self._velocity = fit.centre_um[:, 0], fit.velocity[:, 0]
-        self._scatter = scatter[:, 0]
-        self._variance = (scatter - noise + scatter / fit.samples)[:, 0]
+        variance = scatter - noise + scatter / fit.samples
+        vectors = np.concatenate([fit.centre_um, fit.velocity, variance, scatter], axis=1)
+        self._boxes = vectors, fit.gradient * signal / (1 + signal), leverage_per_um2
+
+
+@compiled
+def _evaluate(
+    cut_axis: np.ndarray,
+    cut_um: np.ndarray,
+    vectors: np.ndarray,
+    gradients: np.ndarray,
+    leverages_per_um2: np.ndarray,
+    xyz_um: np.ndarray,
+    towards_um: np.ndarray,
+    velocity: np.ndarray,
+    gradient: np.ndarray,
+    variance: np.ndarray,
+) -> None:
+    """Fill the last three arrays. `vectors` has each box's centre, velocity, variance at the centre, and scatter."""
+    for n in range(len(xyz_um)):
+        node = 1
+        while node < len(cut_um):
+            node = 2 * node + (towards_um[n, cut_axis[node]] >= cut_um[node])
+        box, leverage = node - len(cut_um), 0.0
+        for j in range(3):
+            velocity[n, j] = vectors[box, 1, j]
+            for i in range(3):
+                offset_um = xyz_um[n, i] - vectors[box, 0, i]
+                gradient[n, i, j] = gradients[box, i, j]
+                velocity[n, j] += offset_um * gradients[box, i, j]
+                leverage += offset_um * leverages_per_um2[box, i, j] * (xyz_um[n, j] - vectors[box, 0, j])
+        for j in range(3):
+            variance[n, j] = vectors[box, 2, j] + leverage * vectors[box, 3, j]
 
 
 class _Fit(NamedTuple):
@@ -137,11 +165,6 @@ def _robust(prior_weight: np.ndarray, residual: np.ndarray, noise: np.ndarray) -
     misfit = (residual**2 @ np.ones(3)) / (noise @ np.ones(3))
     weight = prior_weight / (1 + (misfit / (6 * np.median(misfit, axis=1, keepdims=True) + 1.5)) ** 2)
     return weight / weight.sum(1, keepdims=True)
-
-
-def along(gradient: np.ndarray, offset_um: np.ndarray) -> np.ndarray:
-    """Return the change in velocity over each of (n, 3) offsets, for (n, 3, 3) gradients."""
-    return np.einsum("nij,ni->nj", gradient, offset_um)
 
 
 def _mean(weight: np.ndarray, values: np.ndarray) -> np.ndarray:

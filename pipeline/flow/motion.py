@@ -1,12 +1,15 @@
 """What the tracker learns about the sample as it goes: the flow, and how far particles stray from it."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
+from .assignment import Pairs
 from .flow_map import Displacements, FlowMap
-from .matching import DetectionIndex, Pairs, thinned
+from .kernels import compiled
+from .matching import DetectionIndex, thinned
 from .tracks import Tracks
 
 MEMORY_STEPS = 4096
@@ -73,7 +76,7 @@ class MotionModel:
         if not len(rows) or np.isnan(slip[:, 0]).mean() > 0.5:  # after a stray frame, the few single steps are wrong
             return
         some = thinned(rows, 256)
-        if _has_changed(steps.take(some), slip[some]):
+        if _has_changed(steps.velocity, steps.noise, slip, some):
             self._history.clear()
             self._steady_frames = 0
         self._history.append(steps.take(rows))
@@ -87,23 +90,37 @@ class MotionModel:
             self._frames_unfitted = 0
 
 
+@compiled
 def _excess(miss: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """By how much the variance on each axis should rise: a step of Fisher scoring, shorter on few samples."""
-    rows = thinned(np.flatnonzero(np.isfinite(miss[:, 0])), 512)
-    if not len(rows):
-        return np.zeros(3)
-    miss, variance = miss.take(rows, 0), variance.take(rows, 0)
-    surprise = np.minimum(miss**2 / variance, 9) - 1
-    return (surprise / variance).sum(0) / (variance**-2).sum(0) * len(miss) / (len(miss) + 20)
+    excess = np.zeros(3)
+    for axis in range(3):
+        score = information = count = 0.0
+        for n in range(len(miss)):
+            if not math.isnan(miss[n, axis]):
+                weight = 1 / variance[n, axis]
+                score += (min(miss[n, axis] ** 2 * weight, 9.0) - 1) * weight
+                information += weight**2
+                count += 1
+        if count:
+            excess[axis] = score / information * count / (count + 20)
+    return excess
 
 
-def _has_changed(steps: Displacements, slip: np.ndarray) -> bool:
-    """Whether the particles slip together, in one direction or along their streamlines."""
-    expected = steps.velocity - slip
-    weight = 1 / steps.noise
-    patterns = [*np.eye(3)[:, None] * np.ones_like(slip), expected * (expected**2 > 4 * steps.noise)]
-    clipped = np.clip(slip, -3 / np.sqrt(weight), 3 / np.sqrt(weight))
-    return any(
-        (weight * pattern * clipped).sum() ** 2 > (16 + 0.1 * len(slip)) * (weight * pattern**2).sum()
-        for pattern in patterns
-    )
+@compiled
+def _has_changed(velocity: np.ndarray, noise: np.ndarray, slip: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether the particles in these rows slip together, along an axis or along their streamlines."""
+    limit, streamwise, streamwise_weight = 16 + 0.1 * len(rows), 0.0, 0.0
+    for axis in range(3):
+        total = total_weight = 0.0
+        for n in rows:
+            weight, most = 1 / noise[n, axis], 3 * math.sqrt(noise[n, axis])
+            clipped, expected = max(-most, min(slip[n, axis], most)), velocity[n, axis] - slip[n, axis]
+            total += weight * clipped
+            total_weight += weight
+            if expected**2 * weight > 4:
+                streamwise += weight * expected * clipped
+                streamwise_weight += weight * expected**2
+        if total**2 > limit * total_weight:
+            return True
+    return streamwise**2 > limit * streamwise_weight

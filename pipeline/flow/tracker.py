@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...rig import HoloflowError
+from .assignment import NO_PAIRS, Pairs
 from .cold_start import find_flow
 from .diameters import Diameters
 from .flow_map import FlowMap
-from .matching import NO_PAIRS, DetectionIndex, Pairs, is_beyond_chance, match_tracks, others
+from .matching import DetectionIndex, is_beyond_chance, match_tracks, others
 from .motion import Forecast, MotionModel
 from .tracks import Tracks
 
@@ -20,7 +21,7 @@ LEAST_ERROR_UM = 1e-3
 
 @dataclass(frozen=True)
 class Prediction:
-    """Where each of the m live tracks is expected, including those that were not seen in the last frame."""
+    """Where the m live tracks are expected: the last frame's particles in their order, then those that it missed."""
 
     particle: np.ndarray  # (m,)
     xyz_um: np.ndarray  # (m, 3)
@@ -88,23 +89,25 @@ class Tracker:
             numbers, xyz_um[new], variance[new], self._motion.flow if self._motion else self._still
         )
         started = started.with_diameters(diameters.take(new))
-        self._tracks = Tracks._make(map(np.concatenate, zip(linked, started, missed, strict=True)))
-
-        particle, velocity = np.empty(len(xyz_um), np.int64), np.full_like(xyz_um, np.nan)
-        particle[pairs.detection], particle[new], velocity[pairs.detection] = linked.particle, numbers, linked.velocity
-        return particle, velocity
+        order = np.arange(len(xyz_um) + len(missed.particle))
+        order[np.append(pairs.detection, new)] = np.arange(len(xyz_um))
+        self._tracks = Tracks._make(map(np.concatenate, zip(linked, started, missed, strict=True))).take(order)
+        velocity = self._tracks.velocity[: len(xyz_um)].copy()
+        velocity[new] = np.nan
+        return self._tracks.particle[: len(xyz_um)].copy(), velocity
 
     def diameters(self, particle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the diameters of these live tracks, refined over all their frames, and their standard errors, in µm.
 
         Both are NaN for a track that was never given a diameter with an error.
         """
-        order = np.argsort(self._tracks.particle, kind="stable")  # they are nearly in order already
-        numbers = np.append(self._tracks.particle[order], -1)
-        place = np.searchsorted(numbers[:-1], particle)
-        if (numbers[place] != particle).any() or (place == len(order)).any():
-            raise HoloflowError("The tracker was asked for the diameter of a track that has ended or never began")
-        diameters = self._tracks.diameters.take(order[place])
+        live, rows = self._tracks.particle, np.arange(len(particle))
+        if not np.array_equal(particle, live[: len(particle)]):  # they are not the last frame's, as it gave them
+            if not np.isin(particle, live).all():
+                raise HoloflowError("The tracker was asked for the diameter of a track that has ended or never began")
+            order = np.argsort(live)
+            rows = order[np.searchsorted(live, particle, sorter=order)]
+        diameters = self._tracks.diameters.take(rows)
         return diameters.diameter_um, np.sqrt(diameters.variance)
 
     def _forecast_for(self, time: float) -> Forecast:

@@ -16,7 +16,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .diameters import Diameters
-from .flow_map import FlowMap, along
+from .flow_map import FlowMap
+from .kernels import compiled
 
 MOST_MISSES = 3  # that a track may bridge; one with no link yet may bridge one
 RENEWAL = 0.2  # the share of a particle's slip against the flow that is new each step
@@ -59,6 +60,11 @@ class Tracks(NamedTuple):
         )
 
     @property
+    def state(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The filter's x, v, Pxx, Pxv and Pvv."""
+        return self.xyz_um, self.velocity, self.position_variance, self.covariance, self.velocity_variance
+
+    @property
     def diameters(self) -> Diameters:
         """The diameters, as refined over the tracks' frames so far."""
         return Diameters(*self.diameter_state.T)
@@ -84,47 +90,83 @@ class Tracks(NamedTuple):
         `diffusion` (2 D) and `process_noise` (q) are the variances that position and velocity gain in unit time.
         """
         local = flow.near(self.xyz_um, self.xyz_um + self.velocity * (interval / 2))
-        # Pool with the neighbours, unless the track has shown that it moves otherwise.
-        slip = self.velocity - local.velocity
-        flow_gain = self.velocity_variance / (self.velocity_variance + local.variance + slip**2 / GATE)
-        slip *= 1 - flow_gain
-        velocity = local.velocity + slip
-        # The implicit midpoint rule, which keeps a particle on its circle in a vortex.
-        mean_velocity = velocity
-        for _ in range(3):
-            mean_velocity = velocity + along(local.gradient, mean_velocity) * (interval / 2)
-        # In shear, not knowing where a particle is means not knowing how fast it goes.
-        sheared = along(local.gradient**2, self.position_variance + diffusion * (interval / 3))
-        velocity_variance = (
-            (1 - flow_gain) * self.velocity_variance + RENEWAL * local.variance + process_noise * interval
-        )
-        covariance = (1 - flow_gain) * self.covariance
-        gained = diffusion + 2 * covariance + (velocity_variance + sheared) * interval
-        moved = self._replace(
-            xyz_um=self.xyz_um + mean_velocity * interval,
-            velocity=2 * mean_velocity - velocity,
-            position_variance=self.position_variance + gained * interval,
-            covariance=covariance + velocity_variance * interval,
-            velocity_variance=velocity_variance,
-        )
-        return moved, mean_velocity - slip
+        moved, flow_velocity = self._with_copied_state(), np.empty_like(self.xyz_um)
+        _predict(*moved.state, *local, interval, diffusion, process_noise, flow_velocity)
+        return moved, flow_velocity
 
     def updated(self, xyz_um: np.ndarray, variance: np.ndarray, interval: float) -> Self:
         """Return the tracks corrected by one detection each, given as (m, 3) positions and variances."""
-        innovation_um = xyz_um - self.xyz_um
-        jump_um2 = np.maximum(innovation_um**2 - GATE * (self.position_variance + variance), 0)
-        position_variance = self.position_variance + jump_um2
-        covariance = self.covariance + jump_um2 / interval
-        position_gain = position_variance / (position_variance + variance)
-        velocity_gain = covariance / (position_variance + variance)
-        return self._replace(
-            links=self.links + 1,
-            misses=np.zeros(len(xyz_um)),
-            xyz_um=self.xyz_um + position_gain * innovation_um,
-            velocity=self.velocity + velocity_gain * innovation_um,
-            position_variance=position_gain * variance,
-            covariance=velocity_gain * variance,
-            velocity_variance=self.velocity_variance + jump_um2 / interval**2 - velocity_gain * covariance,
-            seen_um=xyz_um,
-            seen_variance=variance,
-        )
+        corrected = self._with_copied_state()
+        _correct(*corrected.state, xyz_um, variance, interval)
+        return corrected._replace(links=self.links + 1, misses=0 * self.misses, seen_um=xyz_um, seen_variance=variance)
+
+    def _with_copied_state(self) -> Self:
+        x, v, pxx, pxv, pvv = (each.copy() for each in self.state)
+        return self._replace(xyz_um=x, velocity=v, position_variance=pxx, covariance=pxv, velocity_variance=pvv)
+
+
+@compiled
+def _predict(
+    x: np.ndarray,
+    v: np.ndarray,
+    pxx: np.ndarray,
+    pxv: np.ndarray,
+    pvv: np.ndarray,
+    u: np.ndarray,
+    gradient: np.ndarray,
+    u_variance: np.ndarray,
+    t: float,
+    diffusion: np.ndarray,
+    q: np.ndarray,
+    flow_velocity: np.ndarray,
+) -> None:
+    def along(n: int, j: int, a: float, b: float, c: float, power: int) -> float:
+        return gradient[n, 0, j] ** power * a + gradient[n, 1, j] ** power * b + gradient[n, 2, j] ** power * c
+
+    for n in range(len(x)):
+        # Pool with the neighbours, unless the track has shown that it moves otherwise.
+        for j in range(3):
+            slip = v[n, j] - u[n, j]
+            kept = 1 - pvv[n, j] / (pvv[n, j] + u_variance[n, j] + slip**2 / GATE)
+            v[n, j], flow_velocity[n, j] = u[n, j] + kept * slip, -kept * slip
+            pvv[n, j] = kept * pvv[n, j] + RENEWAL * u_variance[n, j] + q[j] * t
+            pxv[n, j] *= kept
+        # The implicit midpoint rule, which keeps a particle on its circle in a vortex.
+        mean = v[n, 0], v[n, 1], v[n, 2]
+        for _ in range(3):
+            mean = (
+                v[n, 0] + along(n, 0, mean[0], mean[1], mean[2], 1) * t / 2,
+                v[n, 1] + along(n, 1, mean[0], mean[1], mean[2], 1) * t / 2,
+                v[n, 2] + along(n, 2, mean[0], mean[1], mean[2], 1) * t / 2,
+            )
+        # In shear, not knowing where a particle is means not knowing how fast it goes.
+        a, b, c = pxx[n, 0] + diffusion[0] * t / 3, pxx[n, 1] + diffusion[1] * t / 3, pxx[n, 2] + diffusion[2] * t / 3
+        for j in range(3):
+            x[n, j] += mean[j] * t
+            v[n, j] = 2 * mean[j] - v[n, j]
+            pxx[n, j] += (diffusion[j] + 2 * pxv[n, j] + (pvv[n, j] + along(n, j, a, b, c, 2)) * t) * t
+            pxv[n, j] += pvv[n, j] * t
+            flow_velocity[n, j] += mean[j]
+
+
+@compiled
+def _correct(
+    x: np.ndarray,
+    v: np.ndarray,
+    pxx: np.ndarray,
+    pxv: np.ndarray,
+    pvv: np.ndarray,
+    z: np.ndarray,
+    r: np.ndarray,
+    t: float,
+) -> None:
+    for n in range(len(x)):
+        for j in range(3):
+            innovation = z[n, j] - x[n, j]
+            jump = max(innovation**2 - GATE * (pxx[n, j] + r[n, j]), 0.0)
+            position_variance, covariance = pxx[n, j] + jump, pxv[n, j] + jump / t
+            kx, kv = position_variance / (position_variance + r[n, j]), covariance / (position_variance + r[n, j])
+            x[n, j] += kx * innovation
+            v[n, j] += kv * innovation
+            pxx[n, j], pxv[n, j] = kx * r[n, j], kv * r[n, j]
+            pvv[n, j] += jump / t**2 - kv * covariance

@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 
 from holoflow.pipeline.flow import Tracker
-from holoflow.pipeline.flow.matching import Pairs, assign
+from holoflow.pipeline.flow.assignment import Pairs, assign
+from holoflow.pipeline.flow.neighbours import nearest_within
 from holoflow.rig import HoloflowError
 from tests.support.point_flows import Suspension, layered, poiseuille, score, shear, vortex
 
@@ -171,10 +174,38 @@ def test_any_input_gets_distinct_numbers_and_finite_predictions(seed, frames, sh
 def test_assignment_has_the_most_evidence(seed):
     rng = np.random.default_rng(seed)
     evidence = rng.exponential(3, (5, 5)) * (rng.random((5, 5)) < 0.4)
-    chosen = assign(Pairs(*np.nonzero(evidence), evidence[evidence > 0]))
+    chosen = assign(Pairs(*map(np.ascontiguousarray, np.nonzero(evidence)), evidence[evidence > 0]))
     assert len(set(chosen.prediction)) == len(set(chosen.detection)) == len(chosen.evidence)
     best = max(evidence[range(5), order].sum() for order in permutations(range(5)))
     assert chosen.evidence.sum() == pytest.approx(best, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_long_chains_of_rivals_are_assigned_as_scipy_assigns_them(seed):
+    rng = np.random.default_rng(seed)
+    evidence = rng.uniform(5, 8, (200, 150 + 10 * seed)).round(seed % 3)  # with many ties
+    evidence *= rng.random(evidence.shape) < 0.02
+    chosen = assign(Pairs(*map(np.ascontiguousarray, np.nonzero(evidence)), evidence[evidence > 0]))
+    assert len(set(chosen.prediction)) == len(set(chosen.detection)) == len(chosen.evidence)
+    assert chosen.evidence.sum() == pytest.approx(evidence[linear_sum_assignment(evidence, maximize=True)].sum())
+
+
+@pytest.mark.parametrize("extent", [(100, 100, 300), (100, 100, 0), (0, 0, 300), (1e9, 1, 1)])
+@pytest.mark.parametrize("reach", [0.5, 8, 1000])
+def test_the_cell_list_finds_what_a_k_d_tree_finds(extent, reach):
+    rng = np.random.default_rng(0)
+    points = rng.uniform(0, extent, (300, 3))
+    places = np.vstack([rng.normal(points, 2), [[-1e30, 0, 0], [0, 1e30, 0]]])
+    rows = KDTree(points).query(places, 3, distance_upper_bound=reach)[1]
+    assert (nearest_within(points, places, reach, 3) == np.where(rows < len(points), rows, -1)).all()
+
+
+def test_a_prediction_starts_with_the_last_frames_particles_in_their_order():
+    tracker = Tracker()
+    for seen in Suspension(poiseuille(12), 100).frames(6):
+        particle, _ = tracker.update(seen.frame, seen.xyz_um, seen.error_um, seen.bead % 7 + 1.0, 0.01)
+        assert (tracker.predict(seen.frame + 1).particle[: len(particle)] == particle).all()
+        assert tracker.diameters(particle[::-1])[0] == pytest.approx(seen.bead[::-1] % 7 + 1)
 
 
 def test_a_position_that_is_no_number_is_refused():
