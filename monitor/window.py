@@ -137,6 +137,7 @@ class Window(QMainWindow):
         return QProcess.startDetached(sys.executable, arguments, str(self._folder))[1]
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        """Stop drawing, and keep the layout."""
         self.timer.stop()
         self.docks.remember()
         event.accept()

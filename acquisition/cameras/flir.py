@@ -19,16 +19,20 @@ class SpinNodes(Nodes):
         self._spin, self._map = spin, node_map
 
     def is_readable(self, name: str) -> bool:
+        """Return whether the node exists and can be read now."""
         return self._spin.IsReadable(self._map.GetNode(name))
 
     def is_writable(self, name: str) -> bool:
+        """Return whether the node exists and can be written now."""
         return self._spin.IsWritable(self._map.GetNode(name))
 
     def read(self, name: str, kind: type) -> Any:
+        """Return a node's value. That of a list is its entry's name."""
         node = self._node(name, kind)
         return node.GetCurrentEntry().GetSymbolic() if kind is str else node.GetValue()
 
     def write(self, name: str, value: Any) -> None:
+        """Write a node. Spinnaker sets a list by its entry's number."""
         node = self._node(name, type(value))
         if isinstance(value, str):
             node.SetIntValue(node.GetEntryByName(value).GetValue())
@@ -36,12 +40,15 @@ class SpinNodes(Nodes):
             node.SetValue(value)
 
     def limits(self, name: str, kind: type) -> tuple[Any, Any]:
+        """Return a number's least and greatest value."""
         return self._node(name, kind).GetMin(), self._node(name, kind).GetMax()
 
     def increment(self, name: str) -> int:
+        """Return an integer's step."""
         return self._node(name, int).GetInc()
 
     def has_entry(self, name: str, entry: str) -> bool:
+        """Return whether a list node offers this entry."""
         return self.is_readable(name) and self._spin.IsReadable(self._node(name, str).GetEntryByName(entry))
 
     def _node(self, name: str, kind: type) -> Any:
@@ -67,6 +74,7 @@ class FlirCamera:
         self._camera: Any = None
 
     def open(self, serial: int | str | None) -> None:
+        """Take hold of the camera, and free it if a killed process left it streaming."""
         self._system = self._spin.System.GetInstance()
         self._cameras = self._system.GetCameras()
         found = [self._cameras.GetByIndex(index) for index in range(self._cameras.GetSize())]
@@ -77,6 +85,7 @@ class FlirCamera:
             self._camera.EndAcquisition()
 
     def start(self, settings: Camera) -> dict[str, Any]:
+        """Stream with these settings, oldest frame first, and return them as read back."""
         stream, nodes = SpinNodes(self._spin, self._camera.GetTLStreamNodeMap()), self._nodes()
         stream.set("StreamBufferHandlingMode", "OldestFirst")
         stream.set("StreamBufferCountMode", "Manual")
@@ -92,6 +101,7 @@ class FlirCamera:
         return actual | {key: self._text(self._camera, name) for key, name in names.items()}
 
     def fetch(self, wait_s: float) -> RawBuffer | None:
+        """Return a copy of the oldest frame, or None if none comes in time and the camera is still there."""
         try:
             image = self._camera.GetNextImage(round(1000 * wait_s))
         except self._spin.SpinnakerException as error:
@@ -106,13 +116,16 @@ class FlirCamera:
             image.Release()
 
     def trigger(self) -> None:
+        """Send one software trigger."""
         self._spin.CCommandPtr(self._camera.GetNodeMap().GetNode("TriggerSoftware")).Execute()
 
     def stop(self) -> None:
+        """Stop streaming."""
         if self._camera.IsStreaming():
             self._camera.EndAcquisition()
 
     def close(self) -> None:
+        """Let go of the camera, its list and the system, in the order that Spinnaker requires."""
         if self._camera is not None:
             with suppress(*self.errors):  # an unplugged camera refuses
                 self.stop()

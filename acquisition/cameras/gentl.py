@@ -20,24 +20,31 @@ class GenApiNodes(Nodes):
         self._genapi, self._map = genapi, node_map
 
     def is_readable(self, name: str) -> bool:
+        """Return whether the node exists and can be read now."""
         return self._map.has_node(name) and self._genapi.is_readable(self._map.get_node(name))
 
     def is_writable(self, name: str) -> bool:
+        """Return whether the node exists and can be written now."""
         return self._map.has_node(name) and self._genapi.is_writable(self._map.get_node(name))
 
     def read(self, name: str, kind: type) -> Any:
+        """Return a node's value. GenApi knows each node's kind."""
         return self._map.get_node(name).value
 
     def write(self, name: str, value: Any) -> None:
+        """Write a node, without any check."""
         self._map.get_node(name).value = value
 
     def limits(self, name: str, kind: type) -> tuple[Any, Any]:
+        """Return a number's least and greatest value."""
         return self._map.get_node(name).min, self._map.get_node(name).max
 
     def increment(self, name: str) -> int:
+        """Return an integer's step."""
         return self._map.get_node(name).inc
 
     def has_entry(self, name: str, entry: str) -> bool:
+        """Return whether a list node offers this entry."""
         return self.is_readable(name) and entry in self._map.get_node(name).symbolics
 
 
@@ -67,6 +74,7 @@ class GenTLCamera:
         self._acquirer: Any = None
 
     def open(self, serial: int | str | None) -> None:
+        """Load the producer and take hold of the camera. One that was left streaming is freed."""
         self._harvester = self._core.Harvester()
         self._harvester.add_file(str(self._producer))
         self._harvester.update()
@@ -83,6 +91,7 @@ class GenTLCamera:
             self._acquirer.stop()
 
     def start(self, settings: Camera) -> dict[str, Any]:
+        """Stream with these settings, and return them as read back."""
         actual = configure(self._nodes(), settings)
         self._shift = 4 if actual["pixel_format"] == "Mono12p" else 0  # Harvesters unpacks to the low bits
         self._is_swapped = is_byte_swapped(actual)
@@ -90,6 +99,7 @@ class GenTLCamera:
         return actual | self._identity
 
     def fetch(self, wait_s: float) -> RawBuffer | None:
+        """Return a copy of the oldest frame, or None if none comes in time. An incomplete one has no number."""
         self._incomplete.is_set = False
         if (buffer := self._acquirer.try_fetch(timeout=max(wait_s, 1e-3))) is None:  # 0 would wait for ever
             self._nodes().get("LineStatusAll", int)  # never cached, so this fails if the camera is unplugged
@@ -104,12 +114,15 @@ class GenTLCamera:
             return RawBuffer(buffer.module.frame_id, clock_s, pixels, self._nodes().get("LineStatusAll", int))
 
     def trigger(self) -> None:
+        """Send one software trigger."""
         self._acquirer.remote_device.node_map.TriggerSoftware.execute()
 
     def stop(self) -> None:
+        """Stop streaming."""
         self._acquirer.stop()
 
     def close(self) -> None:
+        """Let go of the camera, and unload the producer."""
         if self._acquirer is not None:
             with suppress(*self.errors):  # an unplugged camera refuses
                 self._acquirer.destroy()

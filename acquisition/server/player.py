@@ -30,14 +30,17 @@ class Player:
 
     @property
     def state(self) -> str:
+        """Either "streaming", "paused" or "ended"."""
         return "paused" if self._is_paused else "ended" if self._next not in self._range else "streaming"
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The range of frame numbers, the speed, and whether it loops."""
         first, last = (int(self._sequence.numbers[self._range[end]]) for end in (0, -1))
         return {"first": first, "last": last, "speed": self._speed, "loop": self._loop}
 
     def take(self) -> list[Record]:
+        """Return the next frame and what was logged before it, if it is due within a tick."""
         if self._is_paused and self._last is not None:
             time.sleep(TICK_S)
             return []
@@ -58,6 +61,7 @@ class Player:
         return records
 
     def obey(self, command: Command) -> None:
+        """Play, pause, step or seek."""
         match command:
             case Play(speed):
                 require_times(self._sequence, speed)
@@ -75,6 +79,7 @@ class Player:
                 raise HoloflowError("A replay has no camera to set")
 
     def close(self) -> None:
+        """Close the files."""
         self._opened.close()
 
     def _show_at_once(self, position: int) -> None:

@@ -27,6 +27,7 @@ class Number(QDoubleSpinBox):
         self.editingFinished.connect(self.clearFocus)  # or the next shortcut would be typed into it
 
     def wheelEvent(self, event: QWheelEvent) -> None:
+        """Ignore the wheel, so that scrolling past the field changes no setting."""
         event.ignore()
 
     def tell(self, value: float | None) -> None:

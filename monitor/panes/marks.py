@@ -63,19 +63,23 @@ class Marks(pg.GraphicsObject):
         self.update()
 
     def boundingRect(self) -> QRectF:
+        """Return the whole view, so that a click anywhere comes here."""
         return self._view.viewRect()
 
     def viewTransformChanged(self) -> None:
+        """Tell Qt that the bounds have moved with the view."""
         self.prepareGeometryChange()
         super().viewTransformChanged()
 
     def mouseClickEvent(self, event: Any) -> None:
+        """Report the nearest particle, or None if none is within reach."""
         offsets_px = (self.paths[:, 0] - [event.pos().x(), event.pos().y()]) / self._view.viewPixelSize()
         distances_px = np.hypot(*offsets_px.T)
         self._on_click(int(distances_px.argmin()) if (distances_px < REACH_PX).any() else None)
         event.accept()
 
     def paint(self, painter: Any, *_: object) -> None:
+        """Draw the trails and the marks, in the screen's pixels."""
         if not len(self.paths):
             return
         order, to_screen = np.argsort(self.shades, kind="stable"), painter.transform()

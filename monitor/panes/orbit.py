@@ -48,6 +48,7 @@ class Orbit(pg.ViewBox):
         return (xyz_um.reshape(-1, 3) @ axes - self._bounds_um.mean(axis=1) @ axes).reshape(*xyz_um.shape[:-1], 2)
 
     def mouseDragEvent(self, event: Any, axis: object = None) -> None:
+        """Turn and tilt the view."""
         moved = event.pos() - event.lastPos()
         self.turn_rad -= RAD_PER_PX * moved.x()
         self.tilt_rad = min(max(self.tilt_rad + RAD_PER_PX * moved.y(), 0), math.pi / 2)
