@@ -15,9 +15,10 @@ import pandas as pd
 
 from holoflow.rig import POSITION, VELOCITY, Rig
 from holoflow.simulation import Score, match, score
-from tests.support.live_run import RIG, wait_for
+from tests.support.live_run import IS_WINDOWS, RIG, wait_for
 
 LOCATE = "locate film/frames --rig film/rig.toml"
+FOR_DASK = {"PYTHONPATH": str(Path(__file__).with_name("windows_clock"))} if IS_WINDOWS else {}
 SAMPLE, SPEED_UM_S = Rig.from_toml(RIG).sample, 40
 
 

@@ -1,10 +1,10 @@
 import shutil
-import signal
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import tifffile
 
@@ -16,7 +16,7 @@ from holoflow.pipeline.batch.stitching import Stitcher
 from holoflow.pipeline.stream_localiser import localise_film
 from holoflow.recording import Recording, table, write_recording
 from holoflow.rig import Detections, Event, HoloflowError, Setup, StampedFrame
-from tests.support.live_run import command, wait_for
+from tests.support.live_run import IS_WINDOWS, command, wait_for
 from tests.support.long_jobs import LOCATE, chunks
 
 
@@ -40,12 +40,13 @@ def test_an_unbroken_run_gives_exactly_one_localisers_table(run, unbroken):
 def test_a_run_resumes_after_sigterm_and_keeps_out_a_second(run, unbroken, assert_agrees):
     with command(Path.cwd(), f"{LOCATE} -o found.csv --device cpu") as process:
         wait_for(lambda: chunks(Path("found.csv")))
-        process.send_signal(signal.SIGSTOP)
+        psutil.Process(process.pid).suspend()
         with pytest.raises(HoloflowError, match="Another holoflow is writing"), open_job_folder(Path("found.csv"), ""):
             pass
         process.terminate()
-        process.send_signal(signal.SIGCONT)
-        assert "The same command resumes" in process.communicate()[1]
+        if not IS_WINDOWS:  # where terminating kills
+            psutil.Process(process.pid).resume()
+            assert "The same command resumes" in process.communicate()[1]
     assert not Path("found.csv").exists()
     assert run("found.csv")[0].startswith("Resuming")
     assert_agrees(unbroken, "found.csv")

@@ -1,5 +1,4 @@
 import json
-import signal
 from itertools import islice
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from holoflow.rig import POSITION, Calibration, HoloflowError, Measured, Rig, Si
 from holoflow.rig.calibration import pack
 from holoflow.training import DataSet
 from holoflow.training.samples import Conditions, shoot
-from tests.support.live_run import command, wait_for
+from tests.support.live_run import IS_WINDOWS, command, wait_for
 from tests.support.long_jobs import matched
 
 
@@ -76,8 +75,9 @@ def test_the_seed_decides_the_data_whatever_the_workers_and_stops(simulate):
     options = "--frames 120 --diameter-spread 0.1 --seed 5"
     with command(Path.cwd(), f"simulate --rig rig.toml {options} -o stopped --workers 2") as process:
         wait_for(lambda: len(list(Path().glob(".stopped.unfinished/*/frames/*"))) > 10)
-        process.send_signal(signal.SIGTERM)  # a test run in the background would pass on its deafness to Ctrl-C
-        assert process.communicate()[1].startswith("Stopped. The same command resumes.\n")
+        process.terminate()  # a test run in the background would pass on its deafness to Ctrl-C
+        errors = process.communicate()[1]
+    assert IS_WINDOWS or errors.startswith("Stopped. The same command resumes.\n")  # there, terminating kills
     assert "Resuming" in simulate(f"{options} -o stopped")
     simulate(f"{options} -o whole")
     assert contents("stopped") == contents("whole")

@@ -12,7 +12,7 @@ from holoflow.pipeline.batch.local import shares
 from holoflow.pipeline.batch.workers import reply
 from holoflow.rig import HoloflowError
 from tests.support.live_run import command, is_alive, wait_for
-from tests.support.long_jobs import LOCATE, chunks, local_cluster
+from tests.support.long_jobs import FOR_DASK, LOCATE, chunks, local_cluster
 
 
 def test_local_workers_lose_one_then_the_command_and_still_agree(film, unbroken, assert_agrees):
@@ -55,7 +55,7 @@ def test_a_dask_cluster_loses_a_worker_and_still_agrees(run, unbroken, assert_ag
 def test_a_scheduler_that_does_not_answer_gets_one_line(film):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
-        with command(Path.cwd(), f"{LOCATE} -o found.csv --scheduler {address}") as process:
+        with command(Path.cwd(), f"{LOCATE} -o found.csv --scheduler {address}", FOR_DASK) as process:
             assert process.communicate()[1] == f"Cannot use the Dask scheduler at '{address}': it does not answer\n"
     assert process.returncode == 1
     assert list(Path().iterdir()) == [film]
@@ -74,7 +74,7 @@ def test_a_task_that_fails_or_ends_every_worker_gets_one_line():
         with pytest.raises(HoloflowError, match="A worker failed: FileNotFoundError"):
             list(spread(workers, os.listdir, [(0, b"absent")]))
         with pytest.raises(HoloflowError, match="has ended 3 workers"):
-            list(spread(workers, os.system, [(0, b"kill -9 $PPID")]))
+            list(spread(workers, exec, [(0, b"import os; os._exit(1)")]))
 
 
 def test_a_worker_of_another_version_refuses():
@@ -89,4 +89,4 @@ def test_workers_share_out_the_cores_and_take_turns_at_the_gpus():
         ("2", "2"),
     ]
     script = [sys.executable, "-c", "from holoflow.rig.cores import CORES; print(CORES)"]
-    assert subprocess.check_output(script, env=os.environ | shares(4, cores=2, gpus=[])[3]) == b"1\n"
+    assert subprocess.check_output(script, env=os.environ | shares(4, cores=2, gpus=[])[3], text=True) == "1\n"
