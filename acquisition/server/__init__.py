@@ -5,5 +5,15 @@ from .checkpoint import CameraFolder
 from .playlist import Playlist
 from .process import CameraChoice, CameraKind
 from .sources import open_camera, open_source
+from .standalone import serve_standalone
 
-__all__ = ["CameraChoice", "CameraFolder", "CameraKind", "CameraServer", "Playlist", "open_camera", "open_source"]
+__all__ = [
+    "CameraChoice",
+    "CameraFolder",
+    "CameraKind",
+    "CameraServer",
+    "Playlist",
+    "open_camera",
+    "open_source",
+    "serve_standalone",
+]

@@ -22,6 +22,7 @@ from ...rig.commands import (
 )
 from ...rig.processes import Lifeline
 from ...rig.transport import (
+    CAMERA_SOCKETS,
     IDLE_S,
     PATIENCE_S,
     RESEND_S,
@@ -44,43 +45,44 @@ from .sources import RecordSource
 class CameraServer:
     """The source is touched only by the thread that calls `serve`. Each stage's queue has a thread of its own.
 
-    A supervised camera has a `folder`, and carries on the run whose checkpoint it finds there.
+    It carries on the stream and the run whose checkpoint it finds in `folder`. A standalone camera streams all the
+    time, and any other only for its run.
     """
 
-    def __init__(
-        self, source: RecordSource, endpoints: Endpoints, opened: ExitStack, folder: CameraFolder | None
-    ) -> None:
-        self._source, self._folder, self._rate = source, folder, Rate()
+    def __init__(self, source: RecordSource, folder: CameraFolder, opened: ExitStack, is_standalone: bool) -> None:
+        self._source, self._folder, self._is_standalone, self._rate = source, folder, is_standalone, Rate()
         self._is_replay = math.isinf(source.lockstep_frames)
-        self._background = BackgroundCapture(folder and folder.background())
-        self._run: RunQueues | None = None
-        if checkpoint := folder and folder.checkpoint.read():
-            self._run = RunQueues(checkpoint, source.lockstep_frames, folder)
+        self._background = BackgroundCapture(folder.background())
+        checkpoint = folder.checkpoint.read() or Checkpoint(is_attached=False)
+        self._run = RunQueues(checkpoint, source.lockstep_frames, folder) if checkpoint.is_attached else None
+        self._position, self._failure = checkpoint.position, ""
         self._newest: StampedFrame | None = None
-        self._frame, self._failure = ((checkpoint.position.next_frame or 1) - 1 if checkpoint else 0), ""
+        self._frame = (self._position.next_frame or 1) - 1
         self._settings: Event | None = None
+        endpoints = Endpoints.find(folder.path, names=CAMERA_SOCKETS)
         self._publisher = opened.enter_context(Publisher(endpoints))
         self._servers = [opened.enter_context(Server(endpoints, "control", self._control))]
         for name, handle in (("localiser", self._feed_localiser), ("recorder", self._feed_recorder)):
             self._servers.append(opened.enter_context(Server(endpoints, name, handle).in_background()))
+        if is_standalone and checkpoint.is_attached:  # of a run's own camera, its supervisor says this
+            self._send(Event(self._frame, "warning", "The camera process has failed, and has been restarted."))
 
-    def serve(self, lifeline: Lifeline, on_progress: Callable[[], None] = lambda: None) -> None:
-        """Serve until told to stop. Alone it streams all the time, and under a supervisor only for its run."""
+    def serve(self, lifeline: Lifeline, on_progress: Callable[[], None]) -> None:
+        """Serve until the process that started this one lets go."""
         control = self._servers[0]
-        ending = lifeline.abandoned if self._folder else lifeline.stopping  # only the supervisor ends its run
-        while not (ending.is_set() or self._failure):
+        while not (lifeline.abandoned.is_set() or self._failure):
             on_progress()
             run = self._run
             if run and not run.is_closed and (run.must_stop or self._source.state == "ended"):
                 run.close()
-            is_wanted = run.is_ready() if run and not run.is_closed else not self._folder
+            is_wanted = run.is_ready() if run and not run.is_closed else self._is_standalone
             if is_wanted:
                 self._take()
             control.serve(0 if is_wanted or (run and not run.is_closed) else TICK_S)
         if self._run:
             self._run.close()
         while (run := self._run) and time.monotonic() - run.heard_s < 2 * PATIENCE_S:
-            if lifeline.abandoned.is_set() and run.is_drained:
+            if lifeline.abandoned.is_set() and run.is_drained and not self._is_standalone:  # its run must hear the end
                 break
             on_progress()
             control.serve()
@@ -95,7 +97,7 @@ class CameraServer:
         for record in records:
             before = self._background.mean
             followed = self._background.follow(record) if isinstance(record, StampedFrame) else [record]
-            if self._folder and self._background.mean and self._background.mean is not before:
+            if self._background.mean and self._background.mean is not before:
                 self._folder.save_background(self._background.mean)
             for each in followed:
                 self._send(each)
@@ -106,10 +108,16 @@ class CameraServer:
             self._rate.tick()
         elif isinstance(record, Event) and record.kind == "camera":
             self._settings = record
+        self._position = self._position.after(record)
         if self._run:
             self._run.put(record)
+        elif self._is_standalone:
+            self._save_position()
         if has_picture(record) or not isinstance(record, StampedFrame):
             self._publisher.send(record)
+
+    def _save_position(self) -> None:
+        self._folder.checkpoint.write(Checkpoint(is_attached=False, position=self._position))
 
     def _control(self, *request: Record) -> list[Record]:
         match request:
@@ -119,6 +127,7 @@ class CameraServer:
                 self._add_recorder(self._attached())
             case [Detach()]:
                 self._run = None
+                self._save_position()
             case [Next(after)]:
                 return [*self._attached().events.take(after, most=100), self._status()]
             case [Report()]:
@@ -137,7 +146,7 @@ class CameraServer:
         if self._run and time.monotonic() - self._run.heard_s < RESEND_S:
             raise HoloflowError("This camera is serving another run")
         folder = None if self._is_replay else self._folder  # a replay is never restarted
-        self._run = RunQueues(Checkpoint(terms=terms), self._source.lockstep_frames, folder)
+        self._run = RunQueues(Checkpoint(terms=terms, position=self._position), self._source.lockstep_frames, folder)
         self._repeat_settings()
 
     def _add_recorder(self, run: RunQueues) -> None:
@@ -192,7 +201,7 @@ class CameraServer:
         return run
 
     def _status(self) -> Status:
-        run, state = self._run or RunQueues(Checkpoint(terms=Attach())), self._source.state
+        run, state = self._run or RunQueues(Checkpoint()), self._source.state
         return Status(
             state="ended" if run.is_drained else "draining" if run.is_closed or state == "ended" else state,
             captured=run.counts.captured,

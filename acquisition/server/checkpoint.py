@@ -14,7 +14,8 @@ from ..cameras import StreamPosition
 class Checkpoint(BaseModel):
     """The state of one run at the camera. It is saved before any stage can get the frame that it counts."""
 
-    terms: Attach
+    terms: Attach = Attach()
+    is_attached: bool = True  # a standalone camera keeps its position between runs too
     position: StreamPosition = StreamPosition()
     first_epoch: int = 0
     first_recorded: int | None = None  # the number of the first frame that the recorder must account for
@@ -25,7 +26,7 @@ class Checkpoint(BaseModel):
 
 
 class CameraFolder:
-    """The files of a supervised camera, in the folder that holds its sockets."""
+    """The files of a camera process, in the folder that holds its sockets."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.heartbeat = path, path / "heartbeat.json"

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from ...rig import HoloflowError, Record, Rig, Status
 from ...rig.commands import Report
 from ...rig.cores import core_limits
-from ...rig.processes import ChildProcess
+from ...rig.processes import LONG_STEPS, ChildProcess
 from ...rig.transport import CAMERA_SOCKETS, Attach, Client, Detach, Endpoints, Next
 from .playlist import Playlist
 
@@ -25,16 +25,19 @@ class CameraChoice(NamedTuple):
     producer: Path | None = None  # the .cti file of a GenTL camera
     python: Path | None = None  # of the camera's own environment
 
+    @property
+    def step_patiences(self) -> float:
+        """How many patiences one frame may take. Only a simulated one needs long."""
+        return LONG_STEPS if self.kind == "simulated" else 1
+
     def start(self, rig: Rig, folder: Path, replay: Playlist | None = None) -> ChildProcess:
         """Start the camera process on the sockets that are offered in `folder`."""
         (folder / "rig.toml").write_text(rig.to_toml(), encoding="utf-8")
-        options = {
-            "rig": "rig.toml",
-            "supervised": folder,
-            "camera": self.kind,
-            "producer": self.producer and self.producer.absolute(),
-            "replay": replay and replay.model_dump_json(),
-        }
+        return self.start_with(folder, rig="rig.toml", replay=replay and replay.model_dump_json())
+
+    def start_with(self, folder: Path, **options: object) -> ChildProcess:
+        """Start it with these options of `holoflow camera`."""
+        options |= {"supervised": folder, "camera": self.kind, "producer": self.producer and self.producer.absolute()}
         arguments = [f"--{name}={value}" for name, value in options.items() if value]
         python = self.python and self.python.absolute()
         return ChildProcess("camera", "holoflow.acquisition", arguments, folder, core_limits(1), python)

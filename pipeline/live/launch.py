@@ -7,12 +7,8 @@ from pathlib import Path
 
 from ...acquisition.server import CameraChoice
 from ...rig.cores import CORES, core_limits
-from ...rig.processes import ChildProcess
+from ...rig.processes import LONG_STEPS, VITAL_PATIENCE_S, ChildProcess, Stage
 from .plan import RunFolder
-from .stage import Stage
-
-VITAL_PATIENCE_S = 10  # for the camera and the recorder, whose silence costs frames
-LONG_STEPS = 10  # patiences that a stage may spend on one step while it beats: compiling, estimating or simulating
 
 
 def launch_camera(run: RunFolder) -> Stage:
@@ -23,7 +19,7 @@ def launch_camera(run: RunFolder) -> Stage:
         lambda: choice.start(plan.rig, folder.path, plan.replay),
         folder.heartbeat,
         math.inf if plan.replay else min(plan.patience_s, VITAL_PATIENCE_S),
-        LONG_STEPS if plan.replay or plan.camera == "simulated" else 1,
+        LONG_STEPS if plan.replay else choice.step_patiences,
     )
 
 

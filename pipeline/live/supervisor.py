@@ -14,14 +14,13 @@ from typing import Self
 from ...recording import SUFFIXES, require_new, room_bytes
 from ...rig import Event, HoloflowError, Record, Status
 from ...rig.commands import Command, SetDepths, StartRecording, Stop
+from ...rig.processes import ALARM_S, HURRIED_S, WATCH_PERIOD_S, Stage
 from ...rig.transport import PATIENCE_S, RESEND_S, AddRecorder, Attach, Client, Detach
 from .camera_link import CameraLink
 from .launch import launch_camera, launch_localiser, launch_monitor, launch_recorder
 from .plan import Plan, RunFolder
 from .relay import Relay
-from .stage import ALARM_S, HURRIED_S, Stage
 
-WATCH_PERIOD_S = 0.1
 # From a request to stop, these keep the end within 30 s.
 DRAINING_S = 18  # for the localiser's last frame, and for the frames that wait at the camera
 STORING_S = 24  # for the recorder to account for the rest, and to close its file

@@ -20,7 +20,7 @@ if sys.platform == "win32":
     OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
     KILLED = (1, 15)  # what taskkill and psutil leave as the exit status
 else:
-    OWN_GROUP: dict[str, Any] = {"process_group": 0}
+    OWN_GROUP: dict[str, Any] = {"process_group": 0} if sys.version_info >= (3, 11) else {"start_new_session": True}
     KILLED = (-signal.SIGKILL, -signal.SIGTERM)
 
 KEPT_LINES = 200
@@ -46,7 +46,13 @@ def start_child(
 
 def kill_tree(child: "subprocess.Popen[bytes]") -> None:
     """Kill a child and its descendants. In a virtual environment on Windows, a child only launches Python."""
-    import psutil  # a camera's own environment lacks it
+    with suppress(ImportError):  # a camera's own environment need not have psutil
+        _kill_descendants(child)
+    child.kill()
+
+
+def _kill_descendants(child: "subprocess.Popen[bytes]") -> None:
+    import psutil
 
     descendants = []
     with suppress(psutil.Error):
@@ -55,7 +61,6 @@ def kill_tree(child: "subprocess.Popen[bytes]") -> None:
         with suppress(psutil.Error):
             process.kill()
     psutil.wait_procs(descendants, DYING_S)
-    child.kill()
 
 
 class ChildProcess:

@@ -32,7 +32,7 @@ from holoflow.rig.commands import (
     TakeBackground,
     Trigger,
 )
-from tests.support.live_run import FAKE_PYSPIN, IS_WINDOWS, KILLED, RIG, audit, posix_only
+from tests.support.live_run import FAKE_PYSPIN, IS_WINDOWS, KILLED, KILLED_TEXT, RIG, audit, posix_only, wait_for
 
 
 def test_each_control_has_its_effect_in_the_log(start, holoflow):
@@ -200,6 +200,36 @@ def test_a_camera_on_a_network_serves_one_run_after_another(start, holoflow):
     with Recording("next.h5") as run:
         assert run.events[0].values["exposure_s"] == run.setups[0].rig.camera.exposure_s == 0.001
         assert (run.setups[0].epoch, run.setups[0].background_kind) == (1, "given")
+
+
+def test_a_standalone_camera_restarts_its_process_within_a_run_and_between_runs(start):
+    camera = start("camera --rig flir.toml")
+    camera.connection.ask(Adjust(gain_db=7))
+    number = next(camera.connection.records("frame")).number
+    camera.stages()["camera"].kill()
+    wait_for(lambda: camera.lines[1])
+    assert camera.until(lambda status: status.frame > number).settings["gain_db"] == 7
+
+    live = start(f"live --rig flir.toml --attach {camera.where} -o run.h5")
+    live.store(3)
+    live.stages()["recorder"].suspend()
+    number = camera.connection.status().frame
+    camera.until(lambda status: status.frame > number + 5)  # these will die with the camera
+    camera.stages()["camera"].kill()
+    live.stages()["recorder"].resume()
+    live.until(lambda status: status.lost)
+    count = live.store(3)
+    output, errors = live.interrupt()
+    assert "has been restarted" in errors
+    with Recording("run.h5") as run:
+        account = run.account()
+        assert (account.unexplained, set(account.lost)) == (0, {"restart", "disconnected"})
+        assert account.stored >= count
+        assert (np.diff(run.stamps("time_s")) > 0).all()
+    assert f"{sum(account.lost.values())} lost\n" in output
+    assert "".join(camera.lines[1]).count(f"The camera {KILLED_TEXT}") == 2
+    camera.stages()["supervisor"].kill()
+    camera.finish(status=KILLED)
 
 
 @posix_only

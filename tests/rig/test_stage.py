@@ -5,8 +5,7 @@ import os
 
 import pytest
 
-from holoflow.pipeline.live.stage import Stage
-from holoflow.rig.processes import ChildProcess
+from holoflow.rig.processes import ChildProcess, Stage
 from tests.support.live_run import wait_for
 
 PROGRAM = """

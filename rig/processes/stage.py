@@ -5,8 +5,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ...rig.processes import Beat, ChildProcess, StateFile
+from .child import ChildProcess
+from .heartbeat import Beat
+from .state_file import StateFile
 
+WATCH_PERIOD_S = 0.1  # between two checks
+VITAL_PATIENCE_S = 10  # for the camera and the recorder, whose silence costs frames
+LONG_STEPS = 10  # patiences that a stage may spend on one step while it beats: compiling, estimating or simulating
 ALARM_S = 3  # without progress, after which a stage counts as frozen
 STARTING_S = 30  # the least that a start may take: imports on a busy computer, and the search for a camera
 HURRIED_S = 5  # all the patience that is left once the run is stopping
