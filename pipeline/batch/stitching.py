@@ -24,7 +24,7 @@ class Stitcher:
     def __init__(self) -> None:
         self.setup: Setup | None = None  # the one in force
         self._recent: deque[Detections] = deque(maxlen=OVERLAP)
-        self._numbering, self._note = "", ""
+        self._numbering, self._note, self._is_at_seam = "", "", False
         self._carried: dict[int, int] = {}  # the chunk's numbers for the tracks that cross the seam, and their own
         self._first_track = self._next_track = 0
 
@@ -33,6 +33,7 @@ class Stitcher:
         if chunk.numbering == self._numbering:
             return
         self._numbering, self._first_track, self._carried = chunk.numbering, self._next_track, {}
+        self._is_at_seam = True
         earlier, taken = {found.frame: found.particles for found in self._recent}, set[int]()
         shared = [(found.particles, earlier[found.frame]) for found in chunk.lead_in if found.frame in earlier]
         for age, (again, before) in enumerate(reversed(shared)):  # where frames disagree, the latest holds
@@ -49,8 +50,9 @@ class Stitcher:
         return [joined for record in step if (joined := self._join(record)) is not None]
 
     def _join(self, record: Record) -> Record | None:
-        if isinstance(record, Setup):  # every chunk opens with one
-            if self.setup and _settings(record) == _settings(self.setup):
+        if isinstance(record, Setup):
+            is_opening, self._is_at_seam = self._is_at_seam, False  # every localiser opens with one
+            if is_opening and self.setup and _settings(record) == _settings(self.setup):
                 return None
             self.setup = record
         elif isinstance(record, Detections):
@@ -71,4 +73,4 @@ class Stitcher:
 
 
 def _settings(setup: Setup) -> tuple[object, ...]:
-    return setup.epoch, setup.rig, setup.background_kind, setup.notes, setup.device
+    return setup.epoch, setup.rig, setup.model, setup.background_kind, setup.notes, setup.device

@@ -152,3 +152,14 @@ def test_a_seam_that_loses_particles_is_noted_and_never_shares_a_number(small_ri
     assert "only 50%" in joined.note
     assert joined.particles["particle"].tolist() == [*range(15), *range(44, 29, -1)]
     assert not stitcher.follow([found(2, range(30))])[0].note
+
+
+def test_only_a_setup_that_a_seam_repeats_is_left_out(small_rig):
+    dark = Setup(0, small_rig, np.ones((96, 128)), "smooth", True, "", [])
+    lit, stitcher = replace(dark, frame=5, background=900 * dark.background), Stitcher()
+    stitcher.begin(Chunk([]))
+    assert [each.frame for each in stitcher.follow([dark, lit])] == [0, 5]
+    stitcher.begin(Chunk([]))
+    assert stitcher.follow([replace(lit, frame=64)]) == []
+    stitcher.begin(Chunk([]))
+    assert stitcher.follow([replace(lit, frame=128, model="spheres")])[0].model == "spheres"
