@@ -15,7 +15,9 @@ TRAIL_STEPS = 6000  # in all; a crowded frame gets trails that are as long, in f
 FLOW_ROWS = 20_000
 TREND_POINTS = 600
 SURVEY_ROWS = 40_000
-SURVEY_S = 3.0  # between looks at where the fluid is, which another thread takes so that the window goes on
+# Between looks at where the fluid is, which another thread takes. The pause doubles while they agree.
+SURVEY_S, LONGEST_SURVEY_S = 3.0, 24.0
+VOLUMES_AGREE = 0.02
 
 
 def speeds(particles: np.ndarray) -> np.ndarray:
@@ -37,6 +39,7 @@ class History:
         self._counted: deque[Detections] = deque(maxlen=KEPT_FRAMES)  # those that were not skipped
         self._number, self._time = -1, 0.0
         self._stuck, self._volume_ul, self._surveyed_s, self._surveyed = np.empty(0, int), np.nan, -np.inf, -1
+        self._pause_s = SURVEY_S
         self._thread = ThreadPoolExecutor(max_workers=1)
         self._survey: Future[tuple[float, np.ndarray]] | None = None
         self._trend: list[tuple[float, float, float]] = []
@@ -91,10 +94,13 @@ class History:
         return rows[:, :3], rows[:, 3:]
 
     def volume_ul(self, view_um: np.ndarray) -> float:
-        """Return the wetted volume within a (3, 2) view. It and the stuck beads are found afresh every few seconds."""
+        """Return the wetted volume within a (3, 2) view. It and the stuck beads are found afresh now and then."""
         if self._survey and self._survey.done():
-            (self._volume_ul, self._stuck), self._survey = self._survey.result(), None
-        is_due = self._surveyed != self._number and time.monotonic() - self._surveyed_s > SURVEY_S
+            (volume_ul, stuck), self._survey = self._survey.result(), None
+            agrees = abs(volume_ul - self._volume_ul) < VOLUMES_AGREE * volume_ul and np.array_equal(stuck, self._stuck)
+            self._pause_s = min(2 * self._pause_s, LONGEST_SURVEY_S) if agrees else SURVEY_S
+            self._volume_ul, self._stuck = volume_ul, stuck
+        is_due = self._surveyed != self._number and time.monotonic() - self._surveyed_s > self._pause_s
         if self._counted and is_due and not self._survey:
             self._survey = self._thread.submit(_survey, self._latest(SURVEY_ROWS), view_um)
             self._surveyed, self._surveyed_s = self._number, time.monotonic()

@@ -31,7 +31,7 @@ class HologramView(NamedTuple):
     request: ViewRequest
     values: np.ndarray  # (rows, columns)
     levels: tuple[float, float]  # the values to draw as black and as white
-    saturated: np.ndarray | None = None  # a mask like `values`
+    saturated: np.ndarray | None = None  # a mask like `values`, if any pixel is
 
 
 class ViewMaker:
@@ -73,7 +73,8 @@ class ViewMaker:
 def _plain(request: ViewRequest) -> HologramView:
     pixels = request.shown.frame.pixels
     values = pixels if request.view == "Raw" else request.shown.flat()
-    return HologramView(request, values, grey_levels(values), at_full_scale(pixels))
+    saturated = at_full_scale(pixels)
+    return HologramView(request, values, grey_levels(values), saturated if saturated.any() else None)
 
 
 def along_line(values: np.ndarray, bounds_um: np.ndarray, ends_um: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

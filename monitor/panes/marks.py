@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..view import CROWD
 from .theme import FAINT, name_axis, pg
 
 SHADES = 32
+TRAIL_SHADES = 4  # that share one colour of trail, since each colour costs a call
 REACH_PX = 14  # of a click
 
 
@@ -98,12 +100,12 @@ class Marks(pg.GraphicsObject):
     def _paint_trails(self, painter: QPainter, paths_px: np.ndarray, shades: np.ndarray) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(shades) <= CROWD)
         steps = np.concatenate([paths_px[:, :-1], paths_px[:, 1:]], axis=2)
-        groups = np.split(steps, np.searchsorted(shades, np.arange(1, SHADES + 1)))
-        for colour, group in zip(_shades(self._colours), groups, strict=True):
-            if group.size:
+        firsts = range(0, SHADES + 1, TRAIL_SHADES)
+        for first, (start, stop) in zip(firsts, pairwise([*np.searchsorted(shades, firsts), len(shades)]), strict=True):
+            if (group := steps[start:stop]).size:
                 self._lines.resize(group.size // 4)
                 self._lines.ndarray()[:] = group.reshape(-1, 4)
-                painter.setPen(QPen(colour.darker(140), 0))
+                painter.setPen(QPen(_shades(self._colours)[min(first + TRAIL_SHADES // 2, SHADES)].darker(140), 0))
                 painter.drawLines(*self._lines.drawargs())
 
 

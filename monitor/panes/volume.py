@@ -85,6 +85,7 @@ class VolumePane(QWidget):
         layout.addLayout(choices)
         layout.addWidget(self.canvas, stretch=1)
         layout.addWidget(self.card)
+        self.select(None)
 
     def select(self, particle: int | None) -> None:
         """Pick a track by its number, or none."""
@@ -92,6 +93,7 @@ class VolumePane(QWidget):
         self.card.setText(HINT)
         for item in (*self.tracks, *self._halos):
             item.setData([], [])
+            item.setVisible(particle is not None)  # even an empty one takes time to paint
         self._outdate()
 
     def next_colouring(self) -> None:
