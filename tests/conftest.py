@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from holoflow.rig import PARTICLE, Detections, Rig
-from tests.support.live_run import RIG, is_alive
+from tests.support.live_run import RIG, is_at_work
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # as holoflow sets it, for tests that import the library first
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -57,7 +57,7 @@ def _no_process_is_left():
     before = set(psutil.Process().children(recursive=True))
     yield
     started = set(psutil.Process().children(recursive=True)) - before
-    left = {each for each in started if is_alive(each) and each.name() != "conhost.exe"}  # a Windows console
+    left = {each for each in started if is_at_work(each)}
     for process in left:
         process.kill()
     assert not left

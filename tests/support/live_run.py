@@ -66,6 +66,14 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
+def is_at_work(process: psutil.Process) -> bool:
+    """Alive, and not a Windows console. Under Wine, a process that is just ending has no name."""
+    try:
+        return is_alive(process) and process.name() != "conhost.exe"
+    except (OSError, psutil.NoSuchProcess):
+        return False
+
+
 class Live:
     """A command that has said where it is. Its output is read all along, so that a long run never waits for that."""
 

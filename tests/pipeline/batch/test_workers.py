@@ -11,8 +11,12 @@ from holoflow.pipeline.batch import open_workers, spread
 from holoflow.pipeline.batch.local import shares
 from holoflow.pipeline.batch.workers import reply
 from holoflow.rig import HoloflowError
-from tests.support.live_run import command, is_alive, wait_for
+from tests.support.live_run import command, is_alive, is_at_work, wait_for
 from tests.support.long_jobs import FOR_DASK, LOCATE, chunks, local_cluster
+
+
+def workers_of(process):
+    return list(filter(is_at_work, psutil.Process(process.pid).children()))
 
 
 def test_local_workers_lose_one_then_the_command_and_still_agree(film, unbroken, assert_agrees):
@@ -21,14 +25,14 @@ def test_local_workers_lose_one_then_the_command_and_still_agree(film, unbroken,
     environment = {"PYTHONPATH": str(Path("film/no_dask").absolute())}
     with command(Path.cwd(), f"{LOCATE} -o found.csv --workers 2", environment) as process:
         wait_for(lambda: chunks(Path("found.csv")))
-        workers = psutil.Process(process.pid).children()
+        workers = workers_of(process)
         process.kill()
     assert workers
     wait_for(lambda: not any(map(is_alive, workers)))
 
     with command(Path.cwd(), f"{LOCATE} -o found.csv --workers 2", environment) as process:
-        wait_for(lambda: len(psutil.Process(process.pid).children()) == 2)
-        workers = psutil.Process(process.pid).children()
+        wait_for(lambda: len(workers_of(process)) == 2)
+        workers = workers_of(process)
         wait_for(lambda: any("onnxruntime" in each.path for each in workers[0].memory_maps()))  # it has its chunk
         workers[0].kill()
         output, errors = process.communicate()
