@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from ..rig import Detections, Event, Gap, Record, Setup, StampedFrame, Stored, has_picture
+from ..rig import Detections, Event, Gap, Record, Setup, StampedFrame, Stored, frame_number, has_picture
 from ..rig.commands import StartRecording, StopRecording
 from .log import FLOOR_BYTES, Log
 
@@ -79,7 +79,7 @@ class StoragePolicy:
         self._log_passed()
 
     def _keep(self, record: StampedFrame | Gap | Detections) -> None:
-        number = record.number if isinstance(record, StampedFrame) else record.frame
+        number = frame_number(record)
         if any(start <= number < stop for start, stop in reversed(self._spans)):
             self._log.write(record)
             self._stored += has_picture(record)
@@ -107,11 +107,7 @@ class StoragePolicy:
         self._log.roll()
         held = [record for _, record in self._buffer]
         self._buffer.clear()
-        firsts = (
-            each.number if isinstance(each, StampedFrame) else each.frame
-            for each in held
-            if type(each) is not Detections
-        )
+        firsts = (frame_number(each) for each in held if not isinstance(each, Detections))
         self._spans.append((next(firsts, self._next), math.inf))
         self._log.write(Event(self._next, "recording", "Recording started"))
         for record in held:

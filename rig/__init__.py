@@ -12,7 +12,7 @@ from .records.columns import FIGURES, particles_from
 from .records.detections import ERROR, PARTICLE, POSITION, VELOCITY, Detections, Frame, spread_over, vectors
 from .records.reports import Rate, Setup, Status, Stored
 from .records.saturation import MOST_SATURATED, at_full_scale, full_scale, thinned
-from .records.stream import Continuity, Event, Gap, StampedFrame, has_picture, printable
+from .records.stream import Continuity, Event, Gap, StampedFrame, frame_number, has_picture, printable
 from .transport import Record
 
 __all__ = [
@@ -47,6 +47,7 @@ __all__ = [
     "Status",
     "Stored",
     "at_full_scale",
+    "frame_number",
     "full_scale",
     "has_picture",
     "log_file",

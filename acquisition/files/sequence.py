@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...recording import Recording, is_recording, map_ahead
-from ...rig import Event, Frame, Gap, HoloflowError, Record, Rig, StampedFrame, printable
+from ...rig import Event, Frame, Gap, HoloflowError, Record, Rig, StampedFrame, frame_number, printable
 from .clock import choose_times
 from .folder import open_files, open_path, split_choice
 from .pixels import grey, is_contrast
@@ -126,7 +126,7 @@ class FrameSequence(Sequence[Frame]):
     def _logged(self, first: float, last: float) -> list[Event | Gap | StampedFrame]:
         groups = [self.recording.events, self.recording.gaps, self.recording.left_out] if self.recording else []
         found: list[Event | Gap | StampedFrame] = [each for group in groups for each in group.span(first, last)]
-        return sorted(found, key=lambda record: record.number if isinstance(record, Frame) else record.frame)
+        return sorted(found, key=frame_number)
 
 
 class _Preview(Sequence[Frame]):

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from ...rig import Continuity, Event, Gap, Record, StampedFrame, has_picture
+from ...rig import Continuity, Event, Gap, Record, StampedFrame, frame_number, has_picture
 from ...rig.transport import IDLE_S, TICK_S, AcknowledgedQueue, Next
 from .checkpoint import CameraFolder, Checkpoint
 
@@ -95,7 +95,7 @@ class RunQueues:
             counts.captured += record.count
             counts.lost_unrecorded += record.count if record.is_loss and not self.is_recorded else 0
         if isinstance(record, StampedFrame | Gap) and self.is_recorded and counts.first_recorded is None:
-            counts.first_recorded = record.frame if isinstance(record, Gap) else record.number
+            counts.first_recorded = frame_number(record)
         counts.position = counts.position.after(record)
 
     def _save(self) -> None:

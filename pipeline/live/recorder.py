@@ -14,7 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ...recording import Logged, ResumableLog, StoragePolicy, from_frame
-from ...rig import Detections, Gap, Record, StampedFrame, Stored
+from ...rig import Detections, Gap, Record, StampedFrame, Stored, frame_number
 from ...rig.processes import Heartbeat, Lifeline, StateFile, run_stage
 from ...rig.transport import TICK_S, Client, Next
 from .plan import RunFolder
@@ -63,7 +63,7 @@ class Recorder:
         with self._changed:
             for record in records:
                 if isinstance(record, StampedFrame | Gap):
-                    self._account_up_to(record.number if isinstance(record, StampedFrame) else record.frame)
+                    self._account_up_to(frame_number(record))
                     self._take_numbered(record)
                 else:
                     self._policy.take(record)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from .detections import Frame
+from .detections import Detections, Frame
 
 T = TypeVar("T")
 
@@ -71,6 +71,11 @@ def printable(text: str) -> str:
 def has_picture(record: object) -> bool:
     """Return whether the record is a frame whose pixels were not left out."""
     return isinstance(record, Frame) and record.pixels.size > 0
+
+
+def frame_number(record: Frame | Gap | Event | Detections) -> int:
+    """Return the number of the frame that a record belongs to, which for a gap is its first."""
+    return record.number if isinstance(record, Frame) else record.frame
 
 
 class Continuity:
