@@ -40,6 +40,16 @@ def vortex(peak: float, core_um: float = 50, centre_um: float = 88.5) -> Flow:
     return velocity
 
 
+def taylor_green(peak: float, period_um: float = 277) -> Flow:
+    """Vortices that repeat as a `Suspension` does, with one at the middle of its view."""
+
+    def velocity(xyz_um: np.ndarray, _: float) -> np.ndarray:
+        x, y = 2 * np.pi * (xyz_um[:, :2] - 88.5).T / period_um
+        return peak * np.column_stack([-np.cos(x) * np.sin(y), np.sin(x) * np.cos(y), 0 * x])
+
+    return velocity
+
+
 STILL = poiseuille(0)
 
 
@@ -117,6 +127,17 @@ def as_detections(seen: Sighting, velocity: np.ndarray | float = np.nan, timed: 
     for name, column in zip((*POSITION, *ERROR, *VELOCITY), columns, strict=True):
         particles[name] = column
     return Detections(seen.frame, seen.frame / RATE_HZ if timed else None, particles, 1.0)
+
+
+def with_lasting_errors(frames: Iterable[Sighting], error_um: float, memory: float, seed: int) -> Iterator[Sighting]:
+    """Add errors as a bead's neighbours in a hologram cause them: ten times as large in depth, and slow to change."""
+    rng, errors = np.random.default_rng([seed, 1]), {}
+    scale_um = error_um * np.array([1, 1, 10])
+    for seen in frames:
+        fresh = rng.normal(size=seen.xyz_um.shape)
+        last = np.array([errors.get(bead, rng.normal(size=3)) for bead in seen.bead])
+        errors = dict(zip(seen.bead, now := memory * last + np.sqrt(1 - memory**2) * fresh, strict=True))
+        yield seen._replace(xyz_um=seen.xyz_um + now * scale_um, error_um=np.hypot(seen.error_um, scale_um))
 
 
 class Links(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from holoflow.pipeline.flow.products import Channel, FlowAnalysis
+from holoflow.pipeline.flow.products.channel.edges import upper_edge
 from holoflow.rig import POSITION, HoloflowError, vectors
 from tests.support import channel_flows as flows
 from tests.support.channel_flows import CENTRE_UM, DIFFUSION, HALF_UM, PEAK, VIEW_UM, Tracers
@@ -37,6 +38,8 @@ def test_the_shape_and_the_flow_of_a_channel(name):
     assert_right(report, tracers.truth, 0.1 if name == "triangle" else 0.03)
     assert_right(report, {"concentration_per_ul": tracers.per_um3 * 1e9, "diffusion_um2_s": DIFFUSION}, 0.2)
     assert report.summary["direction_deg"].value == pytest.approx(tracers.angle_deg, abs=0.2)
+    if kind in ("pipe", "duct"):
+        assert report.summary["wall_shear_rate_per_s"].error < 0.003 * tracers.truth["wall_shear_rate_per_s"]
     if name == "slip":
         assert_right(report, {"slip_length_um": HALF_UM / 4}, 0.1)
     if name == "shear-thinning":
@@ -171,6 +174,18 @@ def test_a_table_of_a_turned_pipe_gives_the_volume_that_it_shows():
         found.particles["x_um"], found.particles["y_um"] = place.real, place.imag
         analysis.add(found)
     assert analysis.report().summary["wetted_volume_ul"].value == pytest.approx(np.pi * HALF_UM**2 * 160e-9, rel=0.02)
+
+
+@pytest.mark.parametrize("noise_um", [0.05, 0.2, 0.6])
+@pytest.mark.parametrize("step_um", [0.03, 0.17, 0.5])
+def test_the_error_of_a_wall_that_the_particles_show_is_the_true_one(noise_um, step_um):
+    rng, scores = np.random.default_rng(1), []
+    for tracks, rows in [(300, 60), (900, 20)] * 20:
+        walks_um = rng.uniform(0, 40, (tracks, 1)) + rng.normal(0, step_um, (tracks, rows)).cumsum(1)
+        seen_um = rng.normal(40 - abs(40 - abs(walks_um)), noise_um)
+        edge = upper_edge(seen_um.ravel(), np.repeat(np.arange(tracks), rows), noise_um)
+        scores.append((edge.value - 40) / edge.error)
+    assert 0.6 < np.mean(np.abs(scores)) / np.sqrt(2 / np.pi) < 1.5  # a chance gap has too long a tail for an rms
 
 
 def test_a_sample_of_a_long_run_gives_what_the_whole_gives(monkeypatch):

@@ -6,7 +6,18 @@ import pytest
 
 from holoflow.pipeline.flow.products import FlowAnalysis
 from holoflow.rig import HoloflowError
-from tests.support.point_flows import RATE_HZ, Suspension, as_detections, layered, poiseuille, shear, tracked, vortex
+from tests.support.point_flows import (
+    RATE_HZ,
+    Suspension,
+    as_detections,
+    layered,
+    poiseuille,
+    shear,
+    taylor_green,
+    tracked,
+    vortex,
+    with_lasting_errors,
+)
 
 VIEW_UM = [(0, 177), (0, 177), (0, 500)]
 DIFFUSION_UM2_S = 0.17**2 / 2 * RATE_HZ
@@ -83,6 +94,26 @@ def test_a_vortex_has_a_field_but_no_channel_figures():
     assert np.std(report.field[["vx_um_s", "vy_um_s", "vz_um_s"]].to_numpy() - true) < 0.03 * 180
     assert report.field["steps"].sum() == values(report)["steps"]
     assert values(report)["diffusion_um2_s"] == pytest.approx(DIFFUSION_UM2_S, rel=0.06)
+
+
+@pytest.mark.parametrize("flow", [taylor_green(12), vortex(12)], ids=["Taylor-Green", "Lamb-Oseen"])
+def test_diffusion_in_a_fast_vortex_is_right_though_depth_errors_last(flow):
+    frames = with_lasting_errors(Suspension(flow, error_um=(0.02, 0.04), seed=1).frames(20), 0.025, 0.5, seed=1)
+    value, error = analysed(map(as_detections, frames), cells=(1, 1, 1)).summary["diffusion_um2_s"]
+    assert abs(value - DIFFUSION_UM2_S) < min(3 * error, 0.08 * DIFFUSION_UM2_S)
+    assert error < 0.08 * DIFFUSION_UM2_S
+
+
+def test_errors_that_last_are_within_the_error_of_a_diffusion_that_rests_on_depth():
+    """The beads stir sideways in ways that no steady field follows, so only the noisy axis is left."""
+    swim, scores = np.random.default_rng(0).normal(0, 0.5, (500, 3)) * [1, 1, 0], []
+    for seed in range(4):
+        frames = Suspension(lambda *_: swim, margin_um=0, error_um=(0.02, 0.04), seed=seed).frames(40)
+        report = analysed(map(as_detections, with_lasting_errors(frames, 0.015, 0.5, seed)), cells=(1, 1, 1))
+        value, error = report.summary["diffusion_um2_s"]
+        scores.append((value - DIFFUSION_UM2_S) / error)
+    assert np.isfinite(scores).sum() >= 2
+    assert np.nanmax(np.abs(scores)) < 2.5
 
 
 @pytest.mark.parametrize(

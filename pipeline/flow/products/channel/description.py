@@ -10,17 +10,15 @@ from ..statistics import REPLICATES, Estimate
 from ..steps import Steps
 from .axis import Axis, find_direction
 from .fluid import Fluid, find_fluid
-from .forms import MISFIT, FormName, fit_forms
+from .forms import FormName, fit_forms
 from .frequency import Cycle, find_cycle
-from .profile import Profile, SpeedSamples, SplineFit, dimensions, fit_spline, noise_variance, replicated
+from .profile import Profile, SpeedSamples, SplineFit, dimensions, fit_spline, replicated
 from .section import Channel, Section, Speed
 from .unsteady import fluctuation
 
 LEAST_TRACKS = 8
 MOST_STEPS = 80_000  # for the profile, whose errors are then near one part in ten thousand
 NO_MEAN = 0.03  # an oscillation whose mean is under this share of its rms has none worth a profile
-BESIDE_WALL = 0.15  # the share of the peak speed at which a track is near a wall, but clear of it by its errors
-NEAREST = 0.03  # the share of the tracks that count as beside one place
 STRAY = 1.15  # a step beyond this multiple of the section is a ghost, which a spline would bend to
 SPLINE_BIAS = 0.002  # smoothing and unseen corners cost this share in a triangular channel, whose flow is known
 TRACER_UM = 1.0  # the diameter that is assumed where none is measured
@@ -174,10 +172,6 @@ def _with_profile(found: ChannelFlow, spline: SplineFit, declared: Channel | Non
             [chance * (each[name].value - value) ** 2 for chance, each in rival_quantities if name in each]
         )
         quantities[name] = Estimate(value, float(np.sqrt(error**2 + doubt)))
-    if best.form.name == "duct":
-        quantities["wall_shear_rate_per_s"] = _tested_at_wall(
-            quantities["wall_shear_rate_per_s"], profile.speeds[0], spline
-        )
     quantities["power_law_index"] = best.power_law_index()
     absent = [] if slips else ["slip_length_um"]
     absent += ["wall_shear_rate_per_s"] if best.form.name == "uniform" else []
@@ -186,24 +180,6 @@ def _with_profile(found: ChannelFlow, spline: SplineFit, declared: Channel | Non
     quantities |= dict.fromkeys(absent, Estimate())
     kind = "slip" if slips and best.form.name != "power-law" else best.form.name
     return replace(found, kind=kind, sections=profile.sections, quantities=quantities, spline=free, profile=profile)
-
-
-def _tested_at_wall(shear_rate: Estimate, speed: Speed, spline: SplineFit) -> Estimate:
-    """The shear rate varies around a duct, so the tracks beside its highest are the only test of the form there.
-
-    The error grows by how far their speeds may differ from the form's, up to the misfit at which a form fails.
-    """
-    points_um = spline.samples.points_um
-    expected = speed(points_um)
-    slope = np.hypot(*((speed(points_um + nudge_um) - expected) / 1e-3 for nudge_um in 1e-3 * np.eye(2)))
-    distance = np.hypot(expected / expected.max() - BESIDE_WALL, 1 - slope / shear_rate.value)
-    near = distance <= np.quantile(distance, NEAREST)
-    weighted = (spline.weight * expected)[near]
-    information = weighted @ expected[near]
-    doubt = np.hypot(
-        weighted @ spline.samples.speed[near] / information - 1, np.sqrt(noise_variance(spline) / information)
-    )
-    return Estimate(shear_rate.value, float(np.hypot(shear_rate.error, shear_rate.value * min(doubt, MISFIT))))
 
 
 def _remarks_on_walls(found: ChannelFlow, declared: Channel | None) -> list[str]:

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..statistics import starts
+from ..statistics import TINY, starts
 
 STRAY_GAP = 7  # in spacings of independent particles: chance leaves so wide a gap once in a thousand times
 MEAN_ROWS = 6  # a mean of so many has less noise than one row, and still follows a bead that touches the wall
 OUTER_TRACKS = 10
-OVERSHOOT = 1.3  # of the highest such mean, in its standard errors; simulated suspensions give 0.7 to 2.1
+# How far the wall lies beyond the highest such mean, for each of three lengths: the gap between the outer tracks, a
+# Brownian step, and the mean's standard error. These factors and their errors were fitted to random walks at a
+# reflecting wall, with 60 to 2000 tracks, and steps from a twentieth to ten times the noise.
+BEYOND, BEYOND_ERROR = np.array([0.8, 0.45, -1.45]), np.array([1.2, 0.12, 0.7])
 
 
 class Edge(NamedTuple):
@@ -31,23 +34,25 @@ def upper_edge(values: np.ndarray, track: np.ndarray, noise: float) -> Edge:
     counted = counted._replace(value=max(counted.value, least))
     first = starts(track, np.arange(len(values)) // MEAN_ROWS)
     whole = np.diff(first, append=len(values)) == MEAN_ROWS
-    means, highest = (each.reduceat(values, first)[whole] for each in (np.add, np.maximum))
-    means = means / MEAN_ROWS
+    windows = values[first[whole, None] + np.arange(MEAN_ROWS)]
+    means = windows.mean(1)
     order = np.argsort(-means)
     reach = 3 * noise + STRAY_GAP * 2 * (counted.outermost - np.median(values)) / counted.tracks
     order = order[means[order] <= counted.outermost + reach]
     nearest = order[np.sort(np.unique(track[first][whole][order], return_index=True)[1])[: OUTER_TRACKS + 1]]
     if len(nearest) <= OUTER_TRACKS or whole.sum() * MEAN_ROWS < len(values) / 2:
         return counted
-    # The wall lies beyond the nearest track by about as much as that lies beyond the next.
-    spacing = float(np.ptp(means[nearest])) / OUTER_TRACKS
-    error = float(np.hypot(1.2 * spacing, np.mean(highest[nearest] - means[nearest]) / 3))
-    value = means[nearest[0]] + spacing - OVERSHOOT * noise / np.sqrt(MEAN_ROWS)
-    return (
-        counted
-        if counted.error < max(noise / 4, error / 3)
-        else counted._replace(value=max(float(value), least), error=error)
-    )
+    outer = windows[order[: max(len(order) // 5, OUTER_TRACKS)]]
+    over_one, over_three = (np.mean((outer[:, lag:] - outer[:, :-lag]) ** 2) for lag in (1, 3))
+    step = np.sqrt(max(over_three - over_one, 0) / 2)
+    # Still beads leave a gap as wide as that between them. Diffusing ones close it.
+    spacing = np.ptp(means[nearest]) / OUTER_TRACKS
+    lengths = np.array([spacing**2 / (spacing + step + TINY), step, noise / np.sqrt(MEAN_ROWS)])
+    drift2 = max(over_three - 3 * over_one, 0) / 6  # beads that fly past an open end never linger at it
+    error = float(np.sqrt(np.square(BEYOND_ERROR * lengths).sum() + drift2))
+    if counted.error < max(noise / 4, error / 3):
+        return counted
+    return counted._replace(value=max(float(means[nearest[0]] + BEYOND @ lengths), least), error=error)
 
 
 def _by_counting(values: np.ndarray, track: np.ndarray, noise: float) -> Edge:

@@ -6,6 +6,7 @@ Localisation error and exposure blur add a constant to the MSD, so on each axis
 
 for any lag of m steps. The best m is 2 for fast beads, and longer where the errors outweigh a step. Swimming and
 leftover flow bend the MSD, so they show as a different D at the lag 2 m, and that difference tells the bias at m.
+So do errors that last from frame to frame, as those from a bead's neighbours do, but they bend it the other way.
 """
 
 from collections import Counter
@@ -25,6 +26,8 @@ RISE = 1.4  # the error of D is near its least at the lag where the MSD has rise
 CLUSTER_STEPS = 64  # longer than the lags, yet short enough to give a lone particle an error
 MOST_BIAS = 0.1  # as a share of D
 BENT = 0.25  # a change of the curve's slope by this share is not plain diffusion
+LASTING = 0.5  # the most by which the errors' correlation falls between two lags, if it decays exponentially
+PASSERS = 10  # steps that count as passing one place
 TRIAL_STEPS = 60_000
 
 
@@ -32,7 +35,8 @@ class _Choice(NamedTuple):
     words: str
     axes: np.ndarray  # (3, 1) or (3, 2) unit vectors
     lag: int
-    bias: float  # in D, where one shows
+    misfit: float  # what the field's misfit adds to D, which is taken off
+    bias: float  # what may be left in D
     error: float
 
 
@@ -53,7 +57,9 @@ class Diffusion:
         choice = _choose(own.thinned(TRIAL_STEPS), flow_um, field)
         self._steps[choice.words if choice else ""] += len(own.run)
         if choice:
-            terms[kept] = found = _terms(own, choice.axes, choice.lag)
+            found = _terms(own, choice.axes, choice.lag)
+            found[:, 0] -= choice.misfit * found[:, 1]
+            terms[kept] = found
             used = np.flatnonzero(found[:, 1])
             spread, time = found[used].T
             values = np.column_stack([spread, choice.bias * time])
@@ -87,9 +93,10 @@ def is_brownian(own: Steps) -> np.ndarray:
 
 def _choose(own: Steps, flow_um: np.ndarray, field: FlowField) -> _Choice | None:
     """Return the axes that give the least error, of those whose MSD is straight enough."""
-    across = np.append(np.linalg.eigh(flow_um[:, :2].T @ flow_um[:, :2])[1][:, 0], 0)
-    candidates = {"across the flow": across[:, None], "in depth": np.eye(3)[:, 2:]}
-    if np.mean(flow_um[:, :2] ** 2) < np.mean(own.shift_um[:, :2] ** 2) / 4:  # along a fast flow, a small error is much
+    (least_um2, most_um2), ways = np.linalg.eigh(flow_um[:, :2].T @ flow_um[:, :2] / len(flow_um))
+    candidates = {"across the flow": np.append(ways[:, 0], 0)[:, None], "in depth": np.eye(3)[:, 2:]}
+    # Along a fast flow, a small error is much. But one that turns is along both axes alike, and its strain cancels.
+    if least_um2 + most_um2 < np.mean(own.shift_um[:, :2] ** 2) / 2 or least_um2 > most_um2 / 4:
         candidates["in x and y"] = np.eye(3)[:, :2]
     # In shear, an error of depth is an error of the flow that is taken out, and it looks like diffusion.
     some = slice(None, None, max(1, len(own.run) // 2000))
@@ -105,24 +112,40 @@ def _choose(own: Steps, flow_um: np.ndarray, field: FlowField) -> _Choice | None
         bend = ratio(change * (lag + 1) / lag, np.ones(len(change)), cluster[both])
         bias = abs(bend.value) if abs(bend.value) > 3 * bend.error else 0.0
         bias += float(np.mean((leak @ axes) ** 2 * own.duration[some, None])) / 2
-        if np.mean((flow_um @ axes) ** 2) > np.mean((own.shift_um @ axes) ** 2):
-            bias += _misfit_bias(own, axes, lag)
+        is_along_flow = np.mean((flow_um @ axes) ** 2) > np.mean((own.shift_um @ axes) ** 2)
+        misfit = _misfit(own, axes, lag, field) if is_along_flow else 0.0
         is_doubtful = bend.value > max(plain.value / 2, 2 * bend.error)  # a few swimmers make the error large too
         moves = plain.error > 1e-9 * np.mean(own.shift_um**2 / own.duration[:, None])  # a 2D table has no depth
-        if moves and bias <= max(MOST_BIAS * plain.value, plain.error) and not is_doubtful:
-            choices.append(_Choice(words, axes, lag, bias, float(np.hypot(plain.error, bias))))
+        if moves and bias + max(misfit, 0) <= max(MOST_BIAS * plain.value, plain.error) and not is_doubtful:
+            bias += _lasting_error_bias(own, axes, lag, Estimate(bend.value - misfit, bend.error))
+            bias = float(np.hypot(bias, misfit / 2))
+            choices.append(_Choice(words, axes, lag, misfit, bias, float(np.hypot(plain.error, bias))))
     return min(choices, key=lambda choice: choice.error, default=None)
 
 
-def _misfit_bias(own: Steps, axes: np.ndarray, lag: int) -> float:
-    """What the field's misfit adds to D. A fast particle meets it as noise, but so do others that pass there."""
+def _lasting_error_bias(own: Steps, axes: np.ndarray, lag: int, bend: Estimate) -> float:
+    """What errors add to D that outlast one step but not the lag. Twice the lag has about half of that.
+
+    The bend need not be significant: on a noisy axis, one that matters seldom is.
+    """
+    most = LASTING * float(np.mean(own.variance @ axes**2)) / ((lag - 1) * own.duration.mean())
+    return min(2 * np.sqrt(bend.value**2 - bend.error**2), most) if bend.value < -bend.error else 0.0
+
+
+def _misfit(own: Steps, axes: np.ndarray, lag: int, field: FlowField) -> float:
+    """What the field's misfit adds to D. A fast particle meets it as noise, but so do others that pass there.
+
+    It is negative where the field has fitted some of the particles' own motion.
+    """
     first = own.followed(lag - 1)
     single_um, path_um = own.shift_um[first] @ axes, np.cumsum(own.shift_um @ axes, axis=0)
-    whole_um, places_um = path_um[first + lag - 1] - path_um[first] + single_um, own.midpoint_um[first]
-    other = np.asarray(KDTree(places_um).query(places_um, 2)[1])[:, 1]
-    apart = own.track[first] != own.track[first[other]]
-    shared_um2 = (whole_um * whole_um[other] - single_um * single_um[other])[apart]
-    return abs(float(shared_um2.mean())) / (2 * (lag - 1) * own.duration.mean()) if apart.any() else 0.0
+    whole_um = path_um[first + lag - 1] - path_um[first] + single_um
+    places = own.midpoint_um[first] / field.bases[0].spacing_um  # the misfit varies from knot to knot
+    nearest = np.asarray(KDTree(places).query(places, min(PASSERS, len(first)))[1]).reshape(len(first), -1)
+    one, rank = np.nonzero(own.track[first][nearest] != own.track[first, None])
+    other = nearest[one, rank]
+    shared_um2 = whole_um[one] * whole_um[other] - single_um[one] * single_um[other]
+    return float(shared_um2.mean()) / (2 * (lag - 1) * own.duration.mean()) if len(one) else 0.0
 
 
 def _best_lag(own: Steps, axes: np.ndarray) -> int:

@@ -29,16 +29,9 @@ COARSEST: Intervals = (1, 1, 1)
 FINER = {1: 3, 3: 6, 6: 12, 12: 24}
 MOST_UNKNOWNS = 1500
 MOST_SEGMENTS = 12_000
-SMOOTHINGS = (
-    1e9,
-    1e5,
-    3e3,
-    100,
-    3,
-    0.1,
-    3e-3,
-    1e-4,
-)  # against a typical coefficient's data; the first leaves a constant
+NOISE_STEPS = 20_000
+# Against a typical coefficient's data. The first leaves a constant.
+SMOOTHINGS = (1e9, 1e5, 3e3, 100, 3, 0.1, 3e-3, 1e-4)
 PENALTIES = (0.01, 0.03, 1)  # of first, second and third differences; a parabola costs little
 PRIOR_WIDTH = 1.5  # times the standard deviation that the steps show for each component
 LEAST_TRACKS = 20  # with fewer, too few can be held out to justify more than a constant
@@ -75,6 +68,8 @@ class FlowField:
 
 
 class _Data(NamedTuple):
+    steps: Steps
+    noise: np.ndarray  # (3,): the variance of one step's velocity
     segments: Segments
     weight: np.ndarray  # (n, 3): the inverse variance of each velocity
     bounds_um: np.ndarray
@@ -83,30 +78,43 @@ class _Data(NamedTuple):
 
 def fit_field(steps: Steps, like: FlowField | None = None, search: bool = True, errors: bool = False) -> FlowField:
     """Fit the mean flow to one step or more. It takes the knots of `like`, or begins its `search` there."""
-    data = _data(steps)
+    data = _data(steps, like)
     start = like.intervals if like else COARSEST
     system, smoothing = (_System(data, start), like.smoothing) if like and not search else _search(data, start)
     misfit = system.residual(system.solve(data.weight, [smoothing])[0]) * np.sqrt(data.weight)
     sigma = robust_sigma(misfit) + 1e-12  # above 1 on an axis where the flow is unsteady or unresolved
     weight = data.weight / sigma.clip(1) ** 2 / (1 + np.square(misfit / (6 * sigma)).sum(1, keepdims=True) ** 2)
     unknowns = system.solve(weight, [smoothing], errors)[0]
-    return FlowField(system.bases, system.expanded(unknowns), smoothing)
+    field = FlowField(system.bases, system.expanded(unknowns), smoothing)
+    # Where the paths bend, the first estimate of the noise is mostly flow, and leaves the fit far too stiff.
+    if search and (_noise(data.steps, field) < data.noise / 2).any():
+        return fit_field(steps, field, search, errors)
+    return field
 
 
-def _data(steps: Steps) -> _Data:
+def _data(steps: Steps, known: FlowField | None) -> _Data:
     bounds_um = box_around(steps.midpoint_um)
     step_um = np.sqrt(np.mean(steps.shift_um[:: max(1, len(steps.run) // 5000), :2] ** 2))
     length = int(np.clip(np.ptp(bounds_um[:2], axis=1).min() / 48 / (step_um + 1e-9), 1, 16))  # short against any knots
     steps = steps.thinned(4 * length * MOST_SEGMENTS).plausible()
     segments = Segments.of(steps, length)
     segments = segments.take(np.arange(0, len(segments.track), -(-len(segments.track) // MOST_SEGMENTS)))
-    noise, long = steps.noise(), Segments.of(steps, 16)
-    noise += 1e-3 * noise.max() + 1e-8 * steps.velocity.var(0).max()
+    some, long = steps.thinned(NOISE_STEPS), Segments.of(steps, 16)
+    noise = _noise(some, known)
     # Single steps show fine structure, and means over many show faint structure.
     (fine, fine_error), (faint, faint_error) = _lasting(steps.velocity, steps.run), _lasting(long.velocity, long.track)
     variance = np.fmax(fine - 2 * fine_error, faint).clip(0) + np.fmin(fine_error, faint_error)
     variance = np.where(np.isnan(variance), steps.velocity.var(0), variance) + noise / len(steps.run)
-    return _Data(segments, np.outer(segments.steps, 1 / noise), bounds_um, variance)
+    return _Data(some, noise, segments, np.outer(segments.steps, 1 / noise), bounds_um, variance)
+
+
+def _noise(steps: Steps, known: FlowField | None) -> np.ndarray:
+    """The variance of a step's velocity on each axis, without what a field already explains."""
+    noise = steps.noise()
+    if known:
+        flow_um = known.velocity(steps.midpoint_um) * steps.duration[:, None]
+        noise = np.minimum(noise, steps._replace(shift_um=steps.shift_um - flow_um).noise())
+    return noise + 1e-3 * noise.max() + 1e-8 * steps.velocity.var(0).max()
 
 
 def _lasting(velocity: np.ndarray, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -158,9 +166,7 @@ class _System:
         for smoothing in smoothings:
             factor = cho_factor(normal + smoothing * penalty, check_finite=False)
             solution = cho_solve(factor, target, check_finite=False)
-            if (
-                errors
-            ):  # a wild bootstrap of the tracks, plus draws of the structure that the prior and the penalty hide
+            if errors:  # a wild bootstrap of the tracks, plus draws of what the prior and the penalty hide
                 scatter = (weight * self.residual(solution))[..., None] * cluster_signs(self._segments.track)[:, None]
                 scatter += np.sqrt(prior)[..., None] * rng.normal(size=scatter.shape)
                 rough = [differences(shape, PENALTIES).T for shape in shapes]
