@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -100,14 +101,24 @@ class Scheduler:
         self._stitcher.begin(chunk_job.chunk)
         start, due_s = gap.start, math.inf
         results = chunk_job.run(self._positions[gap.start : gap.stop])
-        for at in gap:
-            if at - start >= self._length or time.monotonic() > due_s:
-                self._store.put(range(start, at), chunk_job.cut().to_bytes())
-                start, due_s = at, math.inf
-            yield self._stitcher.follow(next(results))
-            due_s = min(due_s, time.monotonic() + KEEPING_PERIOD_S)
+        with ThreadPoolExecutor(1) as keeper:  # syncing a chunk can wait for all that a recording has written
+            kept: Future[None] | None = None
+            for at in gap:
+                is_due = at - start >= self._length or time.monotonic() > due_s
+                if kept and (is_due or kept.done()):
+                    kept = kept.result()
+                if is_due:
+                    kept = keeper.submit(self._keep, range(start, at), chunk_job.cut())
+                    start, due_s = at, math.inf
+                yield self._stitcher.follow(next(results))
+                due_s = min(due_s, time.monotonic() + KEEPING_PERIOD_S)
+            if kept:
+                kept.result()
         if gap.stop < len(self._positions):
-            self._store.put(range(start, gap.stop), chunk_job.chunk.to_bytes())
+            self._keep(range(start, gap.stop), chunk_job.chunk)
+
+    def _keep(self, span: range, chunk: Chunk) -> None:
+        self._store.put(span, chunk.to_bytes())
 
     def _replay_stored(self, start: int, chunk: Chunk) -> Iterator[FrameResult]:
         self._stitcher.begin(chunk)
