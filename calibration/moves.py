@@ -38,7 +38,8 @@ def measure_sideways(rig: Rig, stuck: Frames, moved: FramesWithLength, stage: Tr
 
 def measure_axial(rig: Rig, stuck: Frames, moved: FramesWithLength, stage: TranslationStage) -> StepResult:
     """Measure the depth scale and the beam's tilt from how stuck beads shift in a known axial move."""
-    if rig.optics.numerical_aperture >= stage.immersion_index:
+    has_lens = rig.optics.magnification != 1
+    if has_lens and rig.optics.numerical_aperture >= stage.immersion_index:
         raise HoloflowError("This aperture needs an immersion objective: give its liquid's --immersion-index")
     # Refraction makes the focal plane go further through the medium than the cell goes through the air.
     move_um = abs(moved.length_um) * rig.sample.medium_index / stage.immersion_index

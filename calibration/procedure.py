@@ -66,12 +66,13 @@ def calibrate(
 
 
 def _widened(rig: Rig) -> Rig:
-    """Widen the depth range, but not across the focal plane, where a bead could be taken for its twin image."""
+    """Widen the depth range, but not up to a point source, nor across the focal plane, where twin images lie."""
     low_um, high_um = rig.sample.z_min_um, rig.sample.z_max_um
     margin_um = SEARCH_MARGIN * (high_um - low_um)
+    farthest_um = (high_um + (rig.optics.source_distance_um or math.inf)) / 2
     depths = {
         "z_min_um": max(low_um - margin_um, 0.0 if low_um >= 0 else -math.inf),
-        "z_max_um": min(high_um + margin_um, 0.0 if high_um <= 0 else math.inf),
+        "z_max_um": min(high_um + margin_um, 0.0 if high_um <= 0 else farthest_um),
     }
     return rig.model_copy(update={"sample": rig.sample.model_copy(update=depths)})
 

@@ -9,6 +9,7 @@ from textwrap import fill
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..pipeline.measures import with_error
 from ..recording import new_file
 from ..rig import Calibration, HoloflowError, Measured
 from .step_result import StepResult
@@ -32,7 +33,7 @@ class CalibrationReport:
 
     def lines(self) -> list[tuple[str, str]]:
         """Return each measured value's name, and the value with its error as text."""
-        lines = [(name, _rounded(value)) for name, value in self.calibration if isinstance(value, Measured)]
+        lines = [(name, with_error(*value)) for name, value in self.calibration if isinstance(value, Measured)]
         bad = self.calibration.image("bad_pixels")
         return lines if bad is None else [*lines, ("bad_pixels", f"{bad.sum():.0f}")]
 
@@ -62,9 +63,3 @@ class CalibrationReport:
         table = [f"{name:25}{value}" for name, value in self.lines()]
         text = "\n\n".join(["\n".join(table), *(fill(note, 46) for note in self.notes)])
         axes.text(0, 0.99, text, va="top", family="monospace", fontsize=9, linespacing=1.5)
-
-
-def _rounded(measured: Measured) -> str:
-    """To two figures of the error."""
-    decimals = max(1 - math.floor(math.log10(measured.error or 1)), 0)
-    return f"{measured.value:.{decimals}f} ± {measured.error:.{decimals}f}"

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ..rig import HoloflowError
 from .progress import watch
 
 Range = tuple[float, float] | None
@@ -38,7 +39,6 @@ def analyze(
     """Measure the flow: its field, profile and rate, the concentration, diffusion and sizes, and each track."""
     from ..pipeline.flow import products
     from ..recording import require_new
-    from ..rig import HoloflowError
 
     output = output or source.parent / f"{source.stem}-flow"
     require_new(output)
@@ -50,9 +50,8 @@ def analyze(
     region_um = [x or ALL, y or ALL, z or ALL]
     report = products.analyze(source, time or ALL, region_um, cells, period, bar, channel=declared, smooth=smooth)
     report.write(output, figures)
-    lines = [
-        f"{name:26}{value}" for name, value in [("kind", report.kind), ("section", report.channel), *report.lines()]
-    ]
+    facts = [("kind", report.kind), ("section", report.channel), *report.lines()]
+    lines = [f"{name:26}{value}" for name, value in facts]
     if len(report.kinds) > 1:
         lines += ["", report.kinds.dropna(axis=1, how="all").to_string(index=False, float_format="{:.4g}".format), ""]
     typer.echo("\n".join([*lines, *report.notes, f"Wrote the tables and figures to {output}"]))

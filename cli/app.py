@@ -30,12 +30,7 @@ from .simulate import simulate
 from .study import study
 from .train import train
 
-UNLOGGED = (
-    "control",
-    "info",
-    "init",
-    "keys",
-)  # scripts run these so often that they would push out other logs
+UNLOGGED = ("control", "info", "init", "keys")  # scripts run these so often that they would push out other logs
 
 app = typer.Typer(
     help="Live 3D particle tracking from inline holograms.",

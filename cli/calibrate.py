@@ -1,9 +1,11 @@
 """`holoflow calibrate`"""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
+import tomli_w
 import typer
 from typer import Argument, Option
 
@@ -33,8 +35,6 @@ def calibrate(
     immersion_index: Annotated[float, Option(min=1, max=2, help="Between the objective and the cell.")] = 1.0,
 ) -> None:
     """Measure a rig, and write its calibration and a page of figures."""
-    from contextlib import ExitStack
-
     from .. import calibration
     from ..recording import require_new
 
@@ -58,7 +58,7 @@ def calibrate(
     is_on_one_drive = output.absolute().drive.lower() == rig.absolute().drive.lower()
     relative = Path(os.path.relpath(output, rig.parent)) if is_on_one_drive else output.absolute()
     typer.echo(f"Wrote {output} and {output.with_suffix('.png')}. To use it, put this line at the top of {rig}:")
-    typer.echo(f'calibration = "{relative.as_posix()}"')
+    typer.echo(tomli_w.dumps({"calibration": relative.as_posix()}), nl=False)
 
 
 def _confirm(instruction: str) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from typer import Argument, Option
 
-from ..rig import printable
+from ..rig import HoloflowError, printable
 from .options import RecordingPath
 
 if TYPE_CHECKING:
@@ -43,7 +43,6 @@ def recover(
 ) -> None:
     """Copy all that can be read of a recording that was cut off by a crash, or has damaged or missing files."""
     from ..recording import SUFFIXES, Recording, recover, require_new
-    from ..rig import HoloflowError
 
     require_new(output, SUFFIXES)
     with Recording(recording, partial=True) as run:
@@ -65,10 +64,8 @@ def _facts(run: "Recording") -> Iterator[tuple[str, str]]:
     yield from (("Missing", line) for line in [*run.faults, *run.notes])
     yield "Software", run.software
     yield "Frames", str(run.account())
-    yield (
-        "Pixels",
-        ", ".join(dict.fromkeys(f"{part.shape[1]} x {part.shape[0]} {part.pixel_type}" for part in run.parts)),
-    )
+    sizes = dict.fromkeys(f"{part.shape[1]} x {part.shape[0]} {part.pixel_type}" for part in run.parts)
+    yield "Pixels", ", ".join(sizes)
     times_s, utcs_s = (values[np.isfinite(values)] for values in map(run.stamps, ("time_s", "utc_s")))
     if len(times_s) > 1 and (interval_s := np.median(np.diff(times_s))) > 0:
         yield "Duration", f"{np.ptp(times_s):.2f} s, at {1 / interval_s:.4g} frames a second"
@@ -84,10 +81,8 @@ def _facts(run: "Recording") -> Iterator[tuple[str, str]]:
         yield "Note", f"{noted} frames have notes, which holoflow export prints"
     optics, sample = run.rig.optics, run.rig.sample
     depths = f"z from {sample.z_min_um:g} to {sample.z_max_um:g} µm"
-    yield (
-        "Rig",
-        f"{optics.wavelength_um:g} µm, NA {optics.numerical_aperture:g}, {run.rig.pixel_um:.4g} µm a pixel, {depths}",
-    )
+    light = f"{optics.wavelength_um:g} µm, NA {optics.numerical_aperture:g}"
+    yield "Rig", f"{light}, {run.rig.pixel_um:.4g} µm a pixel, {depths}"
     for name, text in run.metadata.items():
         yield "Metadata", f"{name} = {text}"
 

@@ -45,7 +45,7 @@ z_max_um = 503
 # rows = 512
 # columns = 512
 # particles = 40              # in view, on average
-# flow = "poiseuille"         # or "still", "shear" or "vortex"
+# flow = "poiseuille"         # or "pipe", "duct", "shear", "vortex" or "still"
 # speed_um_s = 20
 # seed = 0
 """

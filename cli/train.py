@@ -49,7 +49,8 @@ def train(
         return
     first = next(run)
     for progress in watch(chain([first], run), "Training", plan.schedule.steps - first.step + 1):
-        if shown != (shown := progress.best_step):
+        if progress.best_step != shown:
+            shown = progress.best_step
             print(f"Best so far: a validation loss of {-progress.best_score:.4g}, at step {shown}", flush=True)
     print(f"Wrote {output}. For its curves, run TensorBoard on {output.with_suffix('.training')}")
     if own and len(start) == 1:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..rig import Detections, HoloflowError
+from ..rig import PARTICLE, POSITION, Detections, HoloflowError
 from .notes import Notes
 from .progress import shown
 from .stream_localiser import localise_film
@@ -52,7 +52,8 @@ def locate(
     """
     from ..recording import table
 
-    found = table(_detections(frames, rig, background, fit, device, progress, notes := Notes()))
+    notes = Notes()
+    found = table(_detections(frames, rig, background, fit, device, progress, notes))
     found.attrs["notes"] = notes.summary()
     return found
 
@@ -131,8 +132,12 @@ def analyze(found: "str | Path | pd.DataFrame", progress: bool | None = None, **
     if isinstance(found, str | Path):
         options.setdefault("watch", lambda frames: shown(frames, "Analysing", progress))
         return products.analyze(found, **options)
+    if missing := [name for name in ("frame", "particle", *POSITION) if name not in found]:
+        raise HoloflowError(f"The table has no column {missing[0]}: give one that holoflow.locate returned")
+    known = found.filter(["frame", "time_s", *(PARTICLE.names or ())])  # the user's own columns may hold anything
     with TemporaryDirectory() as folder:  # so that a table is checked and read in one way, wherever it comes from
-        found.sort_values("frame", kind="stable").to_parquet(path := Path(folder, "table.parquet"), index=False)
+        path = Path(folder, "table.parquet")
+        known.reset_index(drop=True).sort_values("frame", kind="stable").to_parquet(path, index=False)
         report = analyze(path, progress, **options)
     report.notes.extend(found.attrs.get("notes", []))
     return report

@@ -1,4 +1,4 @@
-"""Small facts about frames and detections, which the stages, the flow products and the monitor must agree on."""
+"""Small facts about frames, detections and values, on which the stages, the reports and the monitor agree."""
 
 from collections.abc import Sequence
 
@@ -36,6 +36,14 @@ def origin_of(record: Record) -> tuple[int, int] | None:
 def time_of(found: Detections) -> float:
     """Return a frame's time in seconds, or in frames where the frames have no times."""
     return found.frame if found.time_s is None else found.time_s
+
+
+def with_error(value: float, error: float) -> str:
+    """Return "value ± error" to two figures of the error, or the value alone if it has no error."""
+    if not error > 1e-9 * abs(value):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    digits = 1 - int(np.floor(np.log10(error)))
+    return " ± ".join(f"{round(each, digits) + 0.0:,.{max(digits, 0)}f}" for each in (value, error))
 
 
 def next_track(found: Detections, so_far: int) -> int:

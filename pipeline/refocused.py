@@ -1,7 +1,6 @@
 """A hologram refocused to chosen depths, in the coordinates of the table of particles."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
@@ -68,8 +67,7 @@ class Refocused:
         frame: int | None,
     ) -> Self:
         """Read and flat-field one frame. The arguments are those of `holoflow.refocus`."""
-        with ExitStack() as opened:
-            inputs = opened.enter_context(open_inputs(frames, rig, background))
+        with open_inputs(frames, rig, background) as inputs:
             numbers = inputs.film.numbers
             position = 0 if frame is None else int(np.searchsorted(numbers, frame))
             if frame is not None and (position == len(numbers) or numbers[position] != frame):
@@ -106,10 +104,8 @@ class Refocused:
         spectrum = AngularSpectrum(fringes, light, (light.pixel_um, light.pixel_um), farthest_um)
         for z_um in shown(depths_um, "Refocusing", progress):
             column, row = self.pixel_of(np.array([*self._grid.corner_um, z_um]))
-            step, plane = (
-                self.pitch_um / self._pixels_at(z_um).pitch_um,
-                spectrum.backpropagate(self._apparent_um(z_um)),
-            )
+            step = self.pitch_um / self._pixels_at(z_um).pitch_um
+            plane = spectrum.backpropagate(self._apparent_um(z_um))
             yield 1 + _resampled(plane, np.array([row - top, column - left]), step, self._grid.shape)
 
     def projection(self, progress: bool | None = None) -> np.ndarray:
@@ -163,9 +159,8 @@ class Refocused:
         depths_um = np.asarray(z_um, float)
         if depths_um.ndim > 1 or not 0 < depths_um.size <= MOST_PLANES or not np.isfinite(depths_um).all():
             raise HoloflowError(f"Give one finite depth in µm, or a list of up to {MOST_PLANES}")
-        if (source_um := self.rig.optics.source_distance_um) and depths_um.max() >= source_um * self._calibrated(
-            "depth_scale", 1
-        ):
+        source_um = self.rig.optics.source_distance_um
+        if source_um and depths_um.max() >= source_um * self._calibrated("depth_scale", 1):
             raise HoloflowError(f"The depths must stay short of the point source, which is at z = {source_um:g} µm")
         return depths_um
 

@@ -74,9 +74,8 @@ def simulate_curves(path: OpticalPath, shift_um: np.ndarray) -> tuple[Correlatio
     overlap = (fields * fields[0].conj()).real.sum(PICTURE)
     norms = np.linalg.norm(fields, axis=PICTURE)
     intensities = np.square(abs(fields))
-    return CorrelationCurve(shift_um, pearson(intensities, intensities[0])), CorrelationCurve(
-        shift_um, overlap / (norms * norms[0])
-    )
+    of_intensity, of_field = pearson(intensities, intensities[0]), overlap / (norms * norms[0])
+    return CorrelationCurve(shift_um, of_intensity), CorrelationCurve(shift_um, of_field)
 
 
 def predict_curve(path: OpticalPath, shift_um: np.ndarray) -> CorrelationCurve:

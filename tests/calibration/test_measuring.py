@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from holoflow.calibration import CalibrationFrames, FramesWithLength, calibrate
-from holoflow.rig import Frame, HoloflowError, Particle
+from holoflow.calibration.moves import measure_axial
+from holoflow.calibration.procedure import _widened
+from holoflow.calibration.simulated_targets import SimulatedTargets
+from holoflow.rig import Frame, HoloflowError, Particle, Rig
 from tests.support.imperfect_rig import DARK_COUNTS, DECLARED, STAGE, ImperfectRig
 
 KNOWN_BEADS = DECLARED.model_copy(update={"particle": Particle(diameter_um=1.0, index=1.43)})
@@ -75,6 +78,22 @@ def test_moves_that_are_not_what_they_are_said_to_be(captured):
     assert report.calibration.pixel_um is report.calibration.depth_scale is report.calibration.tilt_x_rad is None
     assert "too few moved as one" in report.notes[0]
     assert "should have moved 59.9" in report.notes[1]
+
+
+def test_a_rig_with_no_lens_needs_no_immersion_and_is_not_searched_up_to_its_source():
+    tables = {
+        "optics": {"wavelength_um": 0.532, "numerical_aperture": 1, "magnification": 1},
+        "camera": {"pixel_pitch_um": 2},
+        "sample": {"medium_index": 1.0, "z_min_um": 200, "z_max_um": 1000},
+        "particle": {"diameter_um": 3, "index": 1.05},
+        "simulation": {"rows": 256, "columns": 256},
+    }
+    targets = SimulatedTargets(rig := Rig.from_tables(tables), STAGE)
+    moved = FramesWithLength(targets.capture("axial", 2, 300), 300)
+    scale = measure_axial(rig, targets.capture("stuck", 2, 0), moved, STAGE).values["depth_scale"]
+    assert scale.value == pytest.approx(1, abs=0.02)
+    tables["optics"]["source_distance_um"] = 1100
+    assert 1000 < _widened(Rig.from_tables(tables)).sample.z_max_um < 1100
 
 
 def test_a_wall_beyond_the_depths_searched(imperfect, captured):

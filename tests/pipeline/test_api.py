@@ -123,6 +123,9 @@ def test_a_table_in_memory_is_analysed_as_its_file_is(tmp_path):
     found = pd.concat(frames).rename_axis("particle").reset_index()
     found.to_csv(tmp_path / "found.csv")
     found.attrs["notes"] = ["from locate"]
-    report = analyze(found.sort_values("particle"))
+    with pytest.raises(HoloflowError, match="no column frame"):
+        analyze(found.drop(columns="frame"))
+    own = found.assign(remark=[1, *["text"] * (len(found) - 1)]).set_index("frame", drop=False)  # as for trackpy
+    report = analyze(own.sort_values("particle"))
     assert report.lines() == analyze(tmp_path / "found.csv").lines()
     assert report.notes[-1] == "from locate"

@@ -80,12 +80,8 @@ class FlowAnalysis:
         self._pending_rows = 0
         self._timed, self._interval = True, 1.0
         self._flow: FlowField | None = None  # of the last block
-        self._blocks, self._sample, self._census, self._series = (
-            Blocks(region),
-            TrackSample(),
-            Census(),
-            TimeSeries(period),
-        )
+        self._blocks, self._sample = Blocks(region), TrackSample()
+        self._census, self._series = Census(), TimeSeries(period)
         self._field, self._layers, self._mean = (VelocityGrid(bounds_um, n) for n in (cells, (1, 1, LAYERS), (1, 1, 1)))
         self._diffusion, self._msd, self._tracks = Diffusion(), MeanSquaredDisplacement(), TrackTable(most_tracks)
         self._paths: list[pd.DataFrame] = []
@@ -152,10 +148,8 @@ class FlowAnalysis:
         tracks = self._tracks.table(diffusion.is_measured, swims)
         tracks["kind"] = kind_of(tracks)
         durations = tracks["duration_s"].to_numpy() * tracks["speed_um_s"].notna().to_numpy()
-        mean, filled_um = (
-            self._mean.table().iloc[0],
-            flow.sections[0].chord(1)[0].clip(*flow.fluid.occupancy.extent_um[2]),
-        )
+        mean = self._mean.table().iloc[0]
+        filled_um = flow.sections[0].chord(1)[0].clip(*flow.fluid.occupancy.extent_um[2])
         phase, phase_profiles, summary = phase_tables(flow, steps)
         summary |= flow.quantities | size_summary(tracks)
         summary |= {f"mean_v{a}_um_s": Estimate(mean[f"v{a}_um_s"], mean[f"v{a}_error_um_s"]) for a in "xyz"}

@@ -58,10 +58,8 @@ def smooth_field(field: FlowField | None, xyz_um: np.ndarray, is_wet: np.ndarray
         vorticity = [gradient[j, k] - gradient[k, j] for j, k in ((1, 2), (2, 0), (0, 1))]
         shear_rate = np.sqrt(np.square(gradient + gradient.swapaxes(0, 1)).sum((0, 1)) / 2)
         found = np.array([*field.replicates(xyz_um[rows]), *vorticity, shear_rate])
-        values[:, rows], errors[:, rows] = (
-            found[..., 0],
-            np.sqrt(np.mean((found[..., 1:] - found[..., :1]) ** 2, axis=2)),
-        )
+        values[:, rows] = found[..., 0]
+        errors[:, rows] = np.sqrt(np.mean((found[..., 1:] - found[..., :1]) ** 2, axis=2))
     columns = {f"{name}_{unit}": each for (name, unit), each in zip(SMOOTH_COLUMNS, values, strict=True)}
     columns |= {f"{name}_error_{unit}": each for (name, unit), each in zip(SMOOTH_COLUMNS, errors, strict=True)}
     return pd.DataFrame(columns)

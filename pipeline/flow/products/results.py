@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ...measures import with_error
 from .statistics import Estimate
 
 # The summary's quantities in order: their names, the words for them, and their units.
@@ -91,12 +92,11 @@ class FlowResults:
         def factor(name: str) -> float:
             return 1 / 60 if name.endswith("_ul_min") else 1
 
-        tables = {
-            name: table.assign(**{each: table[each] / 60 for each in table if factor(each) < 1}).rename(
-                columns=per_frame_name
-            )
-            for name, table in self.tables().items()
-        }
+        def converted(table: pd.DataFrame) -> pd.DataFrame:
+            flow_rates = {name: table[name] * factor(name) for name in table if factor(name) != 1}
+            return table.assign(**flow_rates).rename(columns=per_frame_name)
+
+        tables = {name: converted(table) for name, table in self.tables().items()}
         summary = {
             per_frame_name(name): Estimate(value * factor(name), error * factor(name))
             for name, (value, error) in self.summary.items()
@@ -105,11 +105,4 @@ class FlowResults:
 
     def lines(self) -> list[tuple[str, str]]:
         """Return the summary's names and values as text, each rounded to suit its error."""
-        return [(name, _rounded(*estimate)) for name, estimate in self.summary.items() if np.isfinite(estimate.value)]
-
-
-def _rounded(value: float, error: float) -> str:
-    if not error > 1e-9 * abs(value):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    digits = 1 - int(np.floor(np.log10(error)))
-    return " ± ".join(f"{round(each, digits) + 0.0:,.{max(digits, 0)}f}" for each in (value, error))
+        return [(name, with_error(*each)) for name, each in self.summary.items() if np.isfinite(each.value)]

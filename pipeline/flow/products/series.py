@@ -39,8 +39,8 @@ class TimeSeries:
             return np.bincount(np.searchsorted(periods, self.period_of(time)), values, len(periods))
 
         period = self.period_of(steps.time)
-        first = starts(steps.track, period, np.arange(len(period)) // CLUSTER_STEPS)
-        cluster, when = numbered(steps.track, period, np.arange(len(period)) // CLUSTER_STEPS), steps.time[first]
+        cluster = numbered(steps.track, period, np.arange(len(period)) // CLUSTER_STEPS)
+        when = steps.time[starts(cluster)]
         spread, time = (np.bincount(cluster, each) for each in diffusion_terms.T)
         of_steps = dict(zip("xyz", steps.shift_um.T, strict=True))
         of_steps |= {"duration": steps.duration, "single": ~steps.bridges}

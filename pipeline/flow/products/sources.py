@@ -169,10 +169,8 @@ def _extent_um(path: Path) -> np.ndarray:
     low, high = np.full(3, np.inf), np.full(3, -np.inf)
     for found in read_table(path):
         columns = [found.particles[name] for name in POSITION]
-        low, high = (
-            np.minimum(low, [each.min() for each in columns]),
-            np.maximum(high, [each.max() for each in columns]),
-        )
+        low = np.minimum(low, [each.min() for each in columns])
+        high = np.maximum(high, [each.max() for each in columns])
     if np.isinf(low).any():
         raise HoloflowError(f"{path} holds no particles")
     return np.column_stack([low, np.maximum(high, low + LEAST_EXTENT_UM)])

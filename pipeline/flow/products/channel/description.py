@@ -71,15 +71,15 @@ class ChannelFlow:
     def notes(self) -> list[str]:
         """Say what was found, and what it rests on."""
         wetted = self.fluid.wetted_share.value
-        obstacles = (
-            [f"No particle enters {1 - wetted:.1%} of the channel, which counts as solid."] if wetted < 1 else []
-        )
-        is_seen = not self.profile and self.sections[0].is_wall.any()
-        walls = ["The walls are taken to be where the particles end."] if is_seen else []
-        walls += (
-            ["All particles have one depth, so there is no volume and no concentration."] if self.fluid.is_flat else []
-        )
-        return [NOTES[self.kind], *walls, *self.remarks, *obstacles]
+        notes = [NOTES[self.kind]]
+        if not self.profile and self.sections[0].is_wall.any():
+            notes.append("The walls are taken to be where the particles end.")
+        if self.fluid.is_flat:
+            notes.append("All particles have one depth, so there is no volume and no concentration.")
+        notes += self.remarks
+        if wetted < 1:
+            notes.append(f"No particle enters {1 - wetted:.1%} of the channel, which counts as solid.")
+        return notes
 
 
 def describe_flow(

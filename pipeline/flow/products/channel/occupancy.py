@@ -61,10 +61,8 @@ class Occupancy:
 
     def volume_um3(self, section: Section) -> float:
         """Return the volume of the part of a channel that is in view, or NaN if there is none."""
-        limits, points_um = (
-            self.half_spaces(section),
-            (self._inside_um, np.append(self._inside_um[0], section.centre_um)),
-        )
+        limits = self.half_spaces(section)
+        points_um = self._inside_um, np.append(self._inside_um[0], section.centre_um)
         inside_um = next((each for each in points_um if (limits @ np.append(each, 1) < -1e-5).all()), None)
         if inside_um is None:
             return np.nan
@@ -115,13 +113,10 @@ class Occupancy:
         if moved[NEAR] and moved[FAR]:  # walls that slip alike are placed best by the particles at both
             middle_um = (fitted.offsets_um[FAR] - fitted.offsets_um[NEAR]) / 2
             both = upper_edge(abs(self.points_um @ section.normals[FAR] - middle_um), self.track, self._noise_um[1])
-            if (
-                abs(section.offsets_um[FAR] - section.offsets_um[NEAR] - 2 * middle_um)
-                < UNLIKE * both.value / both.tracks
-            ):
-                section = section.moved(FAR, both.value + middle_um, both.error).moved(
-                    NEAR, both.value - middle_um, both.error
-                )
+            lopsided_um = abs(section.offsets_um[FAR] - section.offsets_um[NEAR] - 2 * middle_um)
+            if lopsided_um < UNLIKE * both.value / both.tracks:
+                section = section.moved(FAR, both.value + middle_um, both.error)
+                section = section.moved(NEAR, both.value - middle_um, both.error)
         return section, moved
 
     def _differ(self, section: Section, roomy: Section, gap_um: float, allowed_um: float, edge: Edge) -> bool:

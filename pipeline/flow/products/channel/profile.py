@@ -141,10 +141,8 @@ class SplineFit:
 
     def speed(self, coefficients: np.ndarray | None = None) -> Speed:
         """Return the fit, or the spline with other coefficients, as a function."""
-        spline, axes = (
-            self.basis.spline(self.coefficients if coefficients is None else coefficients),
-            len(self.basis.shape),
-        )
+        spline = self.basis.spline(self.coefficients if coefficients is None else coefficients)
+        axes = len(self.basis.shape)
         return lambda points_um: spline(points_um[:, -axes:])
 
     def profile(self, section: Section, declared: Channel | None) -> Profile:

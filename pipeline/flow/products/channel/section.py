@@ -88,9 +88,8 @@ class Section:
     def corners_um(self) -> np.ndarray:
         """The (k, 2) points at which each side begins."""
         lines = np.stack([np.roll(self.normals, 1, 0), self.normals], axis=1)
-        return np.linalg.solve(lines, np.column_stack([np.roll(self.offsets_um, 1), self.offsets_um])[..., None])[
-            ..., 0
-        ]
+        offsets_um = np.column_stack([np.roll(self.offsets_um, 1), self.offsets_um])
+        return np.linalg.solve(lines, offsets_um[..., None])[..., 0]
 
     @cached_property
     def centre_um(self) -> np.ndarray:

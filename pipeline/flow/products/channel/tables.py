@@ -76,10 +76,8 @@ def phase_tables(flow: ChannelFlow, steps: Steps) -> tuple[pd.DataFrame, pd.Data
     if not flow.cycle:
         return pd.DataFrame(), pd.DataFrame(), {}
     steps = steps.where(~steps.bridges)
-    group, phases_deg = (
-        flow.cycle.phase_bin(steps, PHASES),
-        pd.Series(np.arange(PHASES) * 360 / PHASES, name="phase_deg"),
-    )
+    group = flow.cycle.phase_bin(steps, PHASES)
+    phases_deg = pd.Series(np.arange(PHASES) * 360 / PHASES, name="phase_deg")
     table, profiles = grouped_profiles(flow, steps, group, phases_deg)
     duration = np.bincount(group, steps.duration, PHASES)
     means = {"phase_deg": phases_deg, "steps": np.bincount(group, minlength=PHASES)}
