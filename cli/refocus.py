@@ -32,7 +32,7 @@ def refocus(
         Literal["scattered", "amplitude", "phase"], Option(help="In the scattered amplitude, particles are bright.")
     ] = "scattered",
     particles: Annotated[
-        Path | None, Option(help="A table from locate: a picture rings its particles, and a .tif has each in focus.")
+        Path | None, Option(help="A table or recording: a picture rings its particles, and a .tif has each in focus.")
     ] = None,
 ) -> None:
     """Refocus one frame: a picture at one depth or projected over all, or a stack for Fiji or napari."""
@@ -58,8 +58,12 @@ def refocus(
 def _rows(path: Path, light: "Refocused") -> "pd.DataFrame":
     import pandas as pd
 
+    from ..recording import Recording, is_recording, table
     from ..recording.imports import read_parts
 
+    if is_recording(path):
+        with Recording(path) as run:
+            return table(run.detections.span(light.frame, light.frame))
     return pd.concat(map(light.rows_of, read_parts(path, POSITION)))
 
 

@@ -39,7 +39,10 @@ def test_the_shape_and_the_flow_of_a_channel(name):
     assert_right(report, {"concentration_per_ul": tracers.per_um3 * 1e9, "diffusion_um2_s": DIFFUSION}, 0.2)
     assert report.summary["direction_deg"].value == pytest.approx(tracers.angle_deg, abs=0.2)
     if kind in ("pipe", "duct"):
-        assert report.summary["wall_shear_rate_per_s"].error < 0.003 * tracers.truth["wall_shear_rate_per_s"]
+        assert (
+            report.summary["wall_shear_rate_per_s"].error
+            < {"pipe": 0.003, "duct": 0.005}[kind] * tracers.truth["wall_shear_rate_per_s"]
+        )
     if name == "slip":
         assert_right(report, {"slip_length_um": HALF_UM / 4}, 0.1)
     if name == "shear-thinning":

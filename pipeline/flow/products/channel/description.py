@@ -21,6 +21,9 @@ MOST_STEPS = 80_000  # for the profile, whose errors are then near one part in t
 NO_MEAN = 0.03  # an oscillation whose mean is under this share of its rms has none worth a profile
 STRAY = 1.15  # a step beyond this multiple of the section is a ghost, which a spline would bend to
 SPLINE_BIAS = 0.002  # smoothing and unseen corners cost this share in a triangular channel, whose flow is known
+# The shear rate varies around a duct, and few tracks test the form where it is highest. A duct whose corners are
+# rounded by a sixth of its depth can pass for a rectangle, and miss by about this share.
+DUCT_SHEAR_DOUBT = 0.004
 TRACER_UM = 1.0  # the diameter that is assumed where none is measured
 
 Kind = Literal["unknown", "still", "mixed", "swimming", "oscillating", "slip", "parallel"] | FormName
@@ -172,6 +175,9 @@ def _with_profile(found: ChannelFlow, spline: SplineFit, declared: Channel | Non
             [chance * (each[name].value - value) ** 2 for chance, each in rival_quantities if name in each]
         )
         quantities[name] = Estimate(value, float(np.sqrt(error**2 + doubt)))
+    if best.form.name == "duct":
+        value, error = quantities["wall_shear_rate_per_s"]
+        quantities["wall_shear_rate_per_s"] = Estimate(value, float(np.hypot(error, DUCT_SHEAR_DOUBT * value)))
     quantities["power_law_index"] = best.power_law_index()
     absent = [] if slips else ["slip_length_um"]
     absent += ["wall_shear_rate_per_s"] if best.form.name == "uniform" else []
