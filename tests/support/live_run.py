@@ -67,10 +67,10 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 def is_at_work(process: psutil.Process) -> bool:
-    """Alive, and not a Windows console. Under Wine, a process that is just ending has no name."""
+    """Alive, and not a Windows console. Wine tells a process's command line, but not its name."""
     try:
-        return is_alive(process) and process.name() != "conhost.exe"
-    except (OSError, psutil.NoSuchProcess):
+        return is_alive(process) and not any(word.endswith("conhost.exe") for word in process.cmdline()[:1])
+    except (OSError, psutil.NoSuchProcess):  # it has just ended
         return False
 
 
