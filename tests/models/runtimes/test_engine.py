@@ -15,6 +15,9 @@ from holoflow.models.shapes import CONTEXT
 from holoflow.optics import CPU
 from holoflow.rig import HoloflowError
 
+# It warns that it cannot fold constants in half precision, and under Wine it crashes in printing a warning.
+onnxruntime.set_default_logger_severity(3)
+
 
 @pytest.fixture(scope="module")
 def rtx():
