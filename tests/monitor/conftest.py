@@ -46,6 +46,8 @@ def open_window(opened, request, tmp_path):
         viewfinder = opened.enter_context(closing(Viewfinder.of_run(where or tmp_path, connection.endpoints)))
         qtbot.addWidget(window := Window(link, "test", tmp_path, tmp_path / "layout.ini", viewfinder))
         opened.callback(window.timer.timeout.disconnect)
+        if where:  # the run's own processes need the cores
+            window.timer.setInterval(100)
         window.show()
         window.activateWindow()
         qtbot.waitUntil(window.isActiveWindow, timeout=60_000)
