@@ -105,7 +105,9 @@ class Health:
         """Return whether the run is recording, to which file, and for how long."""
         stored = self.status and self.status.stored
         if not (stored and stored.recording):
-            return "" if not self.status or is_replay(self.status) else "Not recording"
+            if not self.status or is_replay(self.status):
+                return ""
+            return "Starting the recorder…" if self.status.stages.get("recorder") == "starting" else "Not recording"
         elapsed = timedelta(seconds=round(max(time.time() - (stored.since_utc_s or math.inf), 0)))
         return f"Recording {stored.file} for {elapsed}"
 

@@ -11,6 +11,7 @@ from ..rig.client import Connection
 from ..rig.commands import Command, Refusal
 from ..rig.transport import Subscriber
 
+RENEWED = ("frame", "particles", "setup", "status")  # the kinds of record of which only the newest is needed
 LONGEST_DRAIN_S = 0.1  # a stream that is faster than it can be read must not keep the window from drawing
 
 
@@ -25,7 +26,9 @@ class Link:
     """Subscribes to a run, and sends it commands from another thread."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._subscriber = connection, Subscriber(connection.endpoints)
+        self._connection = connection
+        # A window that lags misses what overflows a queue. Events have their own, so that frames cannot push them out.
+        self._subscribers = [Subscriber(connection.endpoints, kinds) for kinds in (["event"], RENEWED)]
         self._sender = ThreadPoolExecutor(max_workers=1)
         self._replies: deque[Future[list[Record]]] = deque()
 
@@ -45,11 +48,13 @@ class Link:
                 yield from self._replies.popleft().result()
             except HoloflowError as error:
                 yield Refusal(str(error))
-        yield from drain(self._subscriber)
+        for subscriber in self._subscribers:
+            yield from drain(subscriber)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._sender.shutdown(wait=False, cancel_futures=True)
-        self._subscriber.close()
+        for subscriber in self._subscribers:
+            subscriber.close()

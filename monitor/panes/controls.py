@@ -66,6 +66,7 @@ class ControlsPane(QWidget):
             readOnly=True, maximumBlockCount=LOG_LINES, placeholderText="Events and notes appear here."
         )
         self.log.setMinimumHeight(40)
+        self.log.verticalScrollBar().rangeChanged.connect(lambda _, most: self.log.verticalScrollBar().setValue(most))
 
         self._camera = QWidget()
         form = QFormLayout(self._camera)

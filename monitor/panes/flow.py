@@ -79,6 +79,7 @@ class FlowPane(QWidget):
 
         time, count, speed = history.trend().T
         self.concentration.setScale(np.nan_to_num(per_ul, nan=1000) / 1000)
+        self.concentration.setOpacity(float(np.isfinite(per_ul)))  # its scale waits for the fluid's volume
         for chart, curve, values in ((self._counts, self.count, count), (self._speeds, self.speed, speed)):
             is_known = np.isfinite(values)
             curve.setData(time[is_known] - time[-1], values[is_known])

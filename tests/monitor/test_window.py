@@ -163,6 +163,7 @@ def test_the_flow_is_that_of_the_particles(window, small_rig, qtbot):
     qtbot.waitUntil(lambda: bool(flow.concentration.scale != 1), timeout=60_000)
     np.testing.assert_allclose(flow.profiles[0].getData(), [[10, 20, 30], [11.25, 31.25, 48.75]])
     assert (set(flow.count.getData()[1]), set(flow.speed.getData()[1])) == ({3}, {20})
+    assert flow.concentration.opacity() == 1
     assert 1000 * flow.concentration.scale == pytest.approx(1e9 / (96 * 128 * small_rig.pixel_um**2 * 40))
     x_um, y_um = flow.arrows.getData()
     assert (x_um[1::6] > x_um[::6]).all()

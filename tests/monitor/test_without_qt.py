@@ -13,15 +13,18 @@ from rich.console import Console
 
 from holoflow.monitor.health import Health
 from holoflow.monitor.history import KEPT_FRAMES, History
+from holoflow.monitor.link import Link
 from holoflow.monitor.movie import render
 from holoflow.monitor.panel import panel
 from holoflow.monitor.picture import save_picture
 from holoflow.monitor.view import apparent_um
 from holoflow.monitor.waves import Waves
 from holoflow.recording import write_recording
-from holoflow.rig import PARTICLE, POSITION, HoloflowError, StampedFrame, Status, Stored, particles_from
+from holoflow.rig import PARTICLE, POSITION, Event, HoloflowError, StampedFrame, Status, Stored, particles_from
+from holoflow.rig.client import Connection
+from holoflow.rig.transport import RUN_SOCKETS, Endpoints, Publisher
 from holoflow.simulation import Simulator, Spheres
-from tests.support.live_run import command
+from tests.support.live_run import command, wait_for
 
 
 @pytest.mark.parametrize(
@@ -59,6 +62,8 @@ def test_old_figures_are_withheld_while_the_cameras_go_on(scene):
     assert [health.figures()[name].text for name in ("Saturated", "Particles", "Explained")] == ["40.0%", "–", "–"]
     assert health.note().text == "No frame has been localised for 9 s."
     assert health.recording().startswith("Recording a.h5 for 1:02:0")
+    health.take(Status(stages={"recorder": "starting"}))
+    assert health.recording() == "Starting the recorder…"
 
 
 def test_the_terminal_panel_has_every_figure_as_plain_text(scene):
@@ -153,3 +158,14 @@ def test_a_bad_request_to_render_leaves_no_file(recording, name, first, words):
     with pytest.raises(HoloflowError, match=words):
         render(recording, Path(name), first)
     assert [path.name for path in Path().iterdir()] == ["run.h5"]
+
+
+def test_a_window_that_lags_misses_frames_but_no_event(tmp_path):
+    with Publisher(Endpoints.offer(tmp_path, RUN_SOCKETS)) as publisher, Link(Connection(tmp_path)) as link:
+        for greeting in (Status(), Event(0, "note", "joined")):
+            wait_for(lambda greeting=greeting: publisher.send(greeting) or greeting in list(link.records()))
+        publisher.send(*(StampedFrame(number, 0, np.zeros((512, 512))) for number in range(100)))
+        publisher.send(last := Event(99, "note", "pump on"))
+        records = []
+        wait_for(lambda: records.extend(link.records()) or any(each == last for each in records), limit_s=20)
+    assert sum(isinstance(each, StampedFrame) for each in records) < 100
