@@ -18,6 +18,7 @@ class Beat(BaseModel, frozen=True):
     count: int = 0
     activity: str = "starting"
     busy_s: float = 0.0
+    done: frozenset[str] = frozenset()  # the activities of which this process has finished a step
 
 
 class Heartbeat:
@@ -29,7 +30,7 @@ class Heartbeat:
 
     def progress(self, activity: str = "running") -> None:
         """Say that the last step is done, and that a step of this activity begins."""
-        self._step = Beat(activity=activity)
+        self._step = Beat(activity=activity, done=self._step.done | {self._step.activity})
 
     def _beat(self) -> None:
         count, step, busy_s = 0, self._step, 0.0
@@ -38,5 +39,5 @@ class Heartbeat:
             busy_s, step = (busy_s + PERIOD_S if step is self._step else 0.0), self._step
             count += 1
             with suppress(OSError):  # a missed beat does no harm
-                self._file.write(Beat(count=count, activity=step.activity, busy_s=busy_s))
+                self._file.write(step.model_copy(update={"count": count, "busy_s": busy_s}))
             time.sleep(PERIOD_S)

@@ -92,7 +92,8 @@ class Stage:
             failure = f"The {self.process.name} made no progress for {self.beat.busy_s:.0f} s"
         else:
             return None
-        if is_preparing:  # it may only need longer, in a library that keeps it from beating
+        # A first step may only need longer, in a library that keeps it from beating. A later one has frozen.
+        if is_preparing and self.beat.activity not in self.beat.done:
             self._allowance = min(2 * self._allowance, MOST_ALLOWANCE)
         return failure
 

@@ -54,6 +54,15 @@ def test_a_start_that_cannot_beat_gets_longer_until_it_succeeds(launch):
     assert stage.process.failure is None
 
 
+def test_a_freeze_after_estimates_have_succeeded_earns_no_more_patience(launch):
+    """The localiser is still estimating for as long as the cell is empty, which may be hours."""
+    holds_the_lock = "(ctypes.PyDLL('kernel32').Sleep(9000) if os.name == 'nt' else ctypes.PyDLL(None).sleep(9))"
+    stage = launch(
+        f"beats.progress('estimating'); beats.progress('estimating'); time.sleep(0.3); {holds_the_lock}", 0.4, 100
+    )
+    assert [wait_for(stage.check) for _ in range(2)] == ["The worker showed no sign of life for 0.4 s"] * 2
+
+
 def test_a_crash_is_not_taken_for_a_kill_and_its_traceback_is_logged(launch, caplog):
     caplog.set_level(logging.INFO, "holoflow")
     stage = launch("1 / 0", 60)
