@@ -73,7 +73,7 @@ def test_the_demo_scores_itself_and_saves_a_new_picture(holoflow):
         ("live --rig rig.toml --listen tcp://127.0.0.1:20000", "needs --keys"),
         ("camera --rig rig.toml --listen tcp://127.0.0.1:20000", "needs --keys"),
         ("control film status", "Nothing is running"),
-        ("train --steps 1 -o /proc/new.safetensors", "Cannot write /proc/new.safetensors"),
+        ("train --steps 1 -o /proc/new.safetensors", f"Cannot write {Path('/proc/new.safetensors')}"),
         ("bench --rig rig.toml --background empty.tif", "give INPUT too"),
         ("keys taken.csv", "exists"),
         ("info taken.h5", "Cannot read taken.h5"),

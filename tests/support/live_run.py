@@ -67,9 +67,9 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 def is_at_work(process: psutil.Process) -> bool:
-    """Alive, and not a Windows console. Wine tells a process's command line, but not its name."""
+    """Alive, and not Windows's own console or desktop. Wine tells a process's command line, but not its name."""
     try:
-        return is_alive(process) and not any(word.endswith("conhost.exe") for word in process.cmdline()[:1])
+        return is_alive(process) and not "".join(process.cmdline()[:1]).endswith(("conhost.exe", "explorer.exe"))
     except (OSError, psutil.NoSuchProcess):  # it has just ended
         return False
 

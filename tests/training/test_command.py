@@ -19,9 +19,9 @@ from holoflow.models import SHIPPED, read_card, weights_sha256
 from holoflow.rig import HoloflowError
 from holoflow.simulation import Sensor
 from holoflow.training.recipe import RECIPES, Recipe
+from tests.support.live_run import HOLOFLOW
 from tests.support.samples import PUBLISHED
 
-HOLOFLOW = Path(sys.executable).with_name("holoflow")
 ONE_CORE = os.environ | {"HOLOFLOW_CORES": "1"}
 RECIPE = """
 gate_guidance = 0.05
@@ -62,20 +62,20 @@ def test_fine_tuning_helps_and_resumes_exactly_after_a_kill(lab):
     assert card["start_sha256"] == weights_sha256(SHIPPED)
     assert json.loads(card["rig"])["particle"]["diameter_um"] == 4.5
 
-    with subprocess.Popen([HOLOFLOW, *lab, "-o", "parts.safetensors"], env=ONE_CORE) as run:
+    with subprocess.Popen([*HOLOFLOW, *lab, "-o", "parts.safetensors"], env=ONE_CORE) as run:
         while run.poll() is None and not Path("parts.training/checkpoint.safetensors").exists():
             time.sleep(0.01)
         run.kill()
     assert not Path("parts.safetensors").exists()
     with pytest.raises(HoloflowError, match="other settings"):
         call(*lab, "--seed", "1", "-o", "parts.safetensors")
-    subprocess.run([HOLOFLOW, *lab, "-o", "parts.safetensors"], check=True, env=ONE_CORE | {"HOLOFLOW_CORES": "2"})
+    subprocess.run([*HOLOFLOW, *lab, "-o", "parts.safetensors"], check=True, env=ONE_CORE | {"HOLOFLOW_CORES": "2"})
     torch.testing.assert_close(load_file("parts.safetensors"), load_file("whole.safetensors"), rtol=0, atol=0)
 
 
 def test_torchrun_trains_one_network_on_random_rigs(lab):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command = [HOLOFLOW, "train", "recipe.toml", "--steps", "6", "--device", "cpu", "-o", "both.safetensors"]
+    command = [*HOLOFLOW, "train", "recipe.toml", "--steps", "6", "--device", "cpu", "-o", "both.safetensors"]
     subprocess.run([*torchrun, "--nproc-per-node=2", "--no-python", *command], check=True, env=ONE_CORE)
     card = read_card(Path("both.safetensors"))
     assert (card["processes"], card["best_step"]) == ("2", "6")
