@@ -1,5 +1,6 @@
 """A real `holoflow` command on the stand-in FLIR camera, for the benchmarks and tests of the live system."""
 
+import ctypes
 import os
 import re
 import signal
@@ -34,6 +35,9 @@ HOLOFLOW = (
 )
 KILLED, KILLED_TEXT = (15, "was killed") if IS_WINDOWS else (-9, "was ended by signal 9")  # by psutil
 posix_only = pytest.mark.skipif(IS_WINDOWS, reason="needs POSIX signals, limits or Unix sockets")
+not_under_wine = pytest.mark.skipif(
+    IS_WINDOWS and hasattr(ctypes.CDLL("ntdll"), "wine_get_version"), reason="PyTorch's own exchanges hang under Wine"
+)
 RIG = """
 [optics]
 wavelength_um = 0.6328

@@ -19,7 +19,7 @@ from holoflow.models import SHIPPED, read_card, weights_sha256
 from holoflow.rig import HoloflowError
 from holoflow.simulation import Sensor
 from holoflow.training.recipe import RECIPES, Recipe
-from tests.support.live_run import HOLOFLOW
+from tests.support.live_run import HOLOFLOW, not_under_wine
 from tests.support.samples import PUBLISHED
 
 ONE_CORE = os.environ | {"HOLOFLOW_CORES": "1"}
@@ -73,6 +73,7 @@ def test_fine_tuning_helps_and_resumes_exactly_after_a_kill(lab):
     torch.testing.assert_close(load_file("parts.safetensors"), load_file("whole.safetensors"), rtol=0, atol=0)
 
 
+@not_under_wine
 def test_torchrun_trains_one_network_on_random_rigs(lab):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     command = [*HOLOFLOW, "train", "recipe.toml", "--steps", "6", "--device", "cpu", "-o", "both.safetensors"]

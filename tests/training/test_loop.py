@@ -13,6 +13,7 @@ from holoflow.pipeline.batch import open_results_folder
 from holoflow.rig import HoloflowError
 from holoflow.training.learning.loop import CHECKPOINT, optimise
 from holoflow.training.schedule import Schedule
+from tests.support.live_run import not_under_wine
 
 TWO_PROCESSES = """
 import sys
@@ -101,6 +102,7 @@ def test_a_damaged_checkpoint_and_a_diverging_run_are_named(tmp_path):
         fit_line(tmp_path / "fast", rate=1e30)
 
 
+@not_under_wine
 def test_two_processes_share_their_gradients_and_need_no_shared_disk(tmp_path):
     (tmp_path / "script.py").write_text(TWO_PROCESSES)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
