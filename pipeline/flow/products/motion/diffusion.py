@@ -117,19 +117,21 @@ def _choose(own: Steps, flow_um: np.ndarray, field: FlowField) -> _Choice | None
         is_doubtful = bend.value > max(plain.value / 2, 2 * bend.error)  # a few swimmers make the error large too
         moves = plain.error > 1e-9 * np.mean(own.shift_um**2 / own.duration[:, None])  # a 2D table has no depth
         if moves and bias + max(misfit, 0) <= max(MOST_BIAS * plain.value, plain.error) and not is_doubtful:
-            bias += _lasting_error_bias(own, axes, lag, Estimate(bend.value - misfit, bend.error))
+            bias += _lasting_error_bias(own, axes, lag, Estimate(bend.value - misfit, bend.error), is_along_flow)
             bias = float(np.hypot(bias, misfit / 2))
             choices.append(_Choice(words, axes, lag, misfit, bias, float(np.hypot(plain.error, bias))))
     return min(choices, key=lambda choice: choice.error, default=None)
 
 
-def _lasting_error_bias(own: Steps, axes: np.ndarray, lag: int, bend: Estimate) -> float:
+def _lasting_error_bias(own: Steps, axes: np.ndarray, lag: int, bend: Estimate, is_along_flow: bool) -> float:
     """What errors add to D that outlast one step but not the lag. Twice the lag has about half of that.
 
-    The bend need not be significant: on a noisy axis, one that matters seldom is.
+    The bend need not be significant: on a noisy axis, one that matters seldom is. Along a flow, what is left of the
+    field's misfit bends the other way and can hide it, so half of the most that it could be always counts.
     """
     most = LASTING * float(np.mean(own.variance @ axes**2)) / ((lag - 1) * own.duration.mean())
-    return min(2 * np.sqrt(bend.value**2 - bend.error**2), most) if bend.value < -bend.error else 0.0
+    shown = 2 * np.sqrt(bend.value**2 - bend.error**2) if bend.value < -bend.error else 0.0
+    return float(np.clip(shown, most / 2 if is_along_flow else 0, most))
 
 
 def _misfit(own: Steps, axes: np.ndarray, lag: int, field: FlowField) -> float:
