@@ -30,6 +30,12 @@ seed = 2
 """
 
 
+def pytest_configure(config):
+    if config.getoption("numprocesses", None):  # or the workers' idle threads would spin on each other's cores
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
 @pytest.fixture(scope="session")
 def small_rig():
     return Rig.from_toml(SMALL_RIG)
