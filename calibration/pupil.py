@@ -22,12 +22,12 @@ def pupil_equations(operators: Operators, fit: Fit, particles: Scatterers) -> np
 
     patches = model.patches(particles)
     weighted = fit.residual * operators.solver.residuals.spread(model.backend.upload(2 * fit.noise.weights))
-    overlaps = [model.correlate(patches, weighted * phase)[:, 0] for phase in phases(sampling.padded_grid)]
+    overlaps = [model.correlate(patches, weighted * phase)[0] for phase in phases(sampling.padded_grid)]
     slope = (np.column_stack(overlaps) * particles.amplitude.conj()[:, None]).imag
 
     rays = phases((PATCH, PATCH))
     products = rays[:, None] * rays * model.patch_information(fit.noise.weights)
-    down, across = (model.seen(particles, axis) * abs(particles.amplitude)[:, None] for axis in (0, 1))
+    down, across = (model.host_rays.seen(particles, axis) * abs(particles.amplitude)[:, None] for axis in (0, 1))
     curvature = np.einsum("ny,ijyx,nx->nij", down, products, across, optimize=True)
 
     equations = np.concatenate([curvature, slope[:, :, None]], axis=2)

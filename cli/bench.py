@@ -42,8 +42,10 @@ def bench(
     timing, unit_s = time_localiser(described, film, empty_cell, device), yardstick_s()
     rows, columns = film[0].pixels.shape
     print(f"{timing.device}: {len(film)} frames of {columns} x {rows}, with {timing.particles:.0f} particles in each")
-    print(f"{1 / timing.delays_s.mean():.1f} frames a second, in {timing.memory_bytes / 1e9:.2f} GB\n")
-    print(f"{'':24}{'ms':>9}{'yardsticks':>12}")
+    print(f"{1 / timing.delays_s.mean():.1f} frames a second, in {timing.memory_bytes / 1e9:.2f} GB")
+    if timing.copies:
+        print(f"A frame makes {timing.copies} copies to or from the GPU, and waits for it {timing.waits} times")
+    print(f"\n{'':24}{'ms':>9}{'yardsticks':>12}")
     for name, seconds in {
         "yardstick": unit_s,
         "start-up": timing.start_s,
@@ -51,5 +53,6 @@ def bench(
         "delay, median": np.median(timing.delays_s),
         "delay, 99th percentile": np.quantile(timing.delays_s, 0.99),
         **{f"  {stage}": seconds for stage, seconds in timing.stages_s.items()},
+        **({"host's own work, median": timing.host_s} if timing.copies else {}),
     }.items():
         print(f"{name:24}{1000 * seconds:9.1f}{seconds / unit_s:12.3f}")

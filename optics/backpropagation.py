@@ -1,114 +1,139 @@
 """Refocusing a residual to every depth, as a matched filter for the model particle."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .backend.arrays import Array
 from .backend.graphs import cuda_graph
-from .backend.planes import high_values, recur, unpaired
-from .forward import PATCH, ForwardModel
+from .backend.planes import plane_peaks
+from .backend.transfers import Queued
+from .forward import ForwardModel
 from .fourier import resize_wrapped
 from .light import radii
+from .rays import PATCH
 from .scatterers import Scatterers
 
 REACH = 0.6  # of a cone's radius; from further outside the view a particle is seen through too thin a sliver
+LEAST_SHARE = 0.06  # seen through less of its cone, a particle is a long streak with many maxima
+QUIETEST_SHARE = 0.1  # along each axis; the ringing of the view's edges reaches where no cone does
 BATCH_PLANES = 16
+FIRST_ROOM = 1024  # for the peaks of a batch on a GPU; it grows when a frame has more
 
 
 @dataclass(frozen=True, eq=False)
 class PlaneBatch:
-    """Neighbouring planes, padded for the deepest cone among them. They wrap around, and start where the view does.
-
-    A share is a pair of (planes, rows) and (planes, columns) arrays, to be multiplied.
-    """
+    """Neighbouring planes, padded for the deepest cone among them. They wrap around, and start where the view does."""
 
     planes: slice
     shape: tuple[int, ...]
-    starts: Array  # (2, rows, columns): what refocuses a spectrum to the first pair of planes, and to the one before
-    starts_mirrored: Array  # the same for the spectrum of the conjugate field
-    factor: Array  # 2 cos(2 Δz (kz - K)), by which each pair's spectrum follows from the two before it
-    along_um: tuple[np.ndarray, ...]  # the y of each row and the x of each column
-    signal_share: tuple[np.ndarray, ...]  # of a particle's cone that lands in the view
-    noise_share: tuple[np.ndarray, ...]  # the same, plus what wraps around to it from the other side
+    first: Array  # what takes the conjugate of a spectrum to the first plane
+    step: Array  # and from each plane to the next
+    bars: tuple[Array, ...]  # along y and x, (2, planes, samples): the factors of `Peaks.noise` and `Peaks.share`
+
+
+class Peaks(NamedTuple):
+    """The n places at which a refocused residual is higher than beside them in their plane."""
+
+    xyz_um: np.ndarray
+    height: np.ndarray  # a model particle's is its information times its share
+    noise: np.ndarray  # the standard deviation there, over that in the middle of a wide view
+    share: np.ndarray  # of a particle's cone that lands in the view
 
 
 class Backpropagator:
-    """Gives volumes in which a model particle is a positive real peak."""
+    """Gives volumes in which a model particle is a positive real peak.
+
+    `shares` has, for y and for x, the (planes, samples) share of a particle's cone that lands in the view along it.
+    """
 
     def __init__(self, model: ForwardModel) -> None:
         self.model, self.sampling, self.backend = model, model.sampling, model.backend
-        self._rings = self.backend.upload(self.sampling.rings(self.sampling.padded_grid))
-        starts = range(0, len(self.sampling.planes_um), BATCH_PLANES)
-        self.plane_batches = [self._plane_batch(slice(start, start + BATCH_PLANES)) for start in starts]
+        sampling, backend = model.sampling, model.backend
+        self._rings, self._room = backend.upload(sampling.rings(sampling.padded_grid)), FIRST_ROOM
+        batches = [slice(start, start + BATCH_PLANES) for start in range(0, len(sampling.planes_um), BATCH_PLANES)]
+        reaches_um = [2 * REACH * sampling.slope * abs(sampling.planes_um[planes]).max() for planes in batches]
+        shapes = [sampling.padded(reach_um + 8 * sampling.resolution_um) for reach_um in reaches_um]
+        # For each axis, the position, the noise and the share of every sample in every plane.
+        self._tables = [np.zeros((3, len(sampling.planes_um), most), np.float32) for most in np.max(shapes, axis=0)]
+        self.shares = [table[2] for table in self._tables]
+        self.plane_batches = list(map(self._plane_batch, batches, shapes))
 
-    def matched(self, residual: Array, ring_weights: np.ndarray) -> Array:
-        """Return a residual on the padded grid, filtered by the noise weights and the model particle's spectrum."""
-        weights = self.backend.upload(np.append(2 * ring_weights, 0)).take(self._rings)
-        return self.backend.ifft(residual * weights * self.model.form_factor.conj(), norm="forward")
+    def refocus(self, residual: Array, ring_weights: np.ndarray, batch: PlaneBatch) -> Iterator[Array]:
+        """Yield the complex field in each of the batch's planes, over the view."""
+        spectrum = self._spectrum(self._matched(residual, ring_weights, np.ones(2))[0], batch) * batch.first
+        for _ in self.sampling.planes_um[batch.planes]:
+            following = spectrum * batch.step
+            yield self.backend.fft(spectrum)[: self.sampling.grid[0], : self.sampling.grid[1]].conj()
+            spectrum = following
+
+    def peaks(
+        self, residual: Array, ring_weights: np.ndarray, bars: tuple[float, float], batches: Sequence[PlaneBatch]
+    ) -> Queued[Peaks]:
+        """Search these planes for peaks of the real part above both bars[0] · `noise` and bars[1] · `share`."""
+        matched, bars_there = self._matched(residual, ring_weights, np.array(bars))
+        batches = sorted(batches, key=lambda batch: -batch.shape[0] * batch.shape[1])  # so that threads end together
+
+        def search() -> list[Array]:
+            return self.backend.map(lambda batch: self._peaks(matched, bars_there, batch, self._room), batches)
+
+        def finish(*tables: np.ndarray) -> Peaks:
+            while self.backend.device != "cpu" and any(table[1, -1] for table in tables):
+                self._room *= 4
+                tables = tuple(self.backend.download_all(*search()))
+            return self._located(batches, tables)
+
+        return Queued(search(), finish)
 
     @cuda_graph
-    def _pairs(self, matched: Array, batch: PlaneBatch) -> Iterable[tuple[slice, Array]]:
-        """Runs of the batch's planes. One complex transform gives two real planes, the second as its imaginary part."""
-        backend, xp, count = self.backend, self.backend.xp, len(batch.signal_share[0])
+    def _matched(self, residual: Array, ring_weights: Array, bars: Array) -> tuple[Array, Array]:
+        """The conjugate of the filtered residual on the padded grid, and the bars, which are uploaded with it."""
+        xp = self.backend.xp
+        weights = xp.concatenate([2 * ring_weights, xp.zeros(1, np.float32)]).take(self._rings)
+        return self.backend.fft(residual.conj() * weights * self.model.form_factor), bars
+
+    def _spectrum(self, matched: Array, batch: PlaneBatch) -> Array:
         for axis, (view, size) in enumerate(zip(self.sampling.grid, batch.shape, strict=True)):
-            matched = resize_wrapped(backend, matched, size, axis, head=(view + min(size, matched.shape[axis])) // 2)
-        # A real part is half a field plus half its conjugate.
-        mirrored, spectrum = backend.fft(matched.conj()), backend.fft(matched)
-        now, before = spectrum * batch.starts + mirrored * batch.starts_mirrored
-        for pairs in backend.batches((count + 1) // 2):
-            spectra = xp.empty((pairs.stop - pairs.start, *batch.shape), np.complex64)
-            for spectrum in spectra:
-                recur(backend, now, before, batch.factor, spectrum)
-                now, before = before, now
-            yield slice(2 * pairs.start, min(2 * pairs.stop, count)), backend.ifft(spectra)
+            head = (view + min(size, matched.shape[axis])) // 2
+            matched = resize_wrapped(self.backend, matched, size, axis, head)
+        return self.backend.ifft(matched)
 
-    def refocus(self, matched: Array, batch: PlaneBatch) -> Iterable[tuple[slice, Array]]:
-        """Yield the real part of the refocused field, as runs of the batch's planes and their (planes, rows, columns).
+    @cuda_graph
+    def _peaks(self, matched: Array, bars: Array, batch: PlaneBatch, room: int) -> Array:
+        spectrum, (down, across) = self._spectrum(matched, batch), batch.bars
+        return plane_peaks(self.backend, spectrum, batch.first, batch.step, bars[:, None, None] * down, across, room)
 
-        For the imaginary part, pass `-1j * matched`.
-        """
-        for planes, pairs in self._pairs(matched, batch):
-            yield planes, unpaired(self.backend, pairs)[: planes.stop - planes.start]
+    def _located(self, batches: Sequence[PlaneBatch], tables: Sequence[np.ndarray]) -> Peaks:
+        places, height = np.concatenate([np.empty((2, 0)), *tables], axis=1)
+        layouts = np.array([(batch.planes.start, *batch.shape) for batch in batches], np.intp).reshape(-1, 3)
+        (found,) = np.nonzero(height)
+        first, rows, columns = np.repeat(layouts, [table.shape[1] for table in tables], axis=0)[found].T
+        lines, x = np.divmod(places[found].astype(np.intp), columns)
+        z, y = first + lines // rows, lines % rows
+        (y_um, *down), (x_um, *across) = self._tables[0][:, z, y], self._tables[1][:, z, x]
+        xyz_um, (noise, share) = np.column_stack([x_um, y_um, self.sampling.planes_um[z]]), np.multiply(down, across)
+        return Peaks(*(column[share > LEAST_SHARE] for column in (xyz_um, height[found], noise, share)))
 
-    def high_voxels(
-        self, matched: Array, batch: PlaneBatch, bar_y: np.ndarray, bar_x: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the flat indices into the batch, and the values, of that real part above bar_y[z, y] · bar_x[z, x]."""
-        bars, indices, values = [self.backend.upload(bar) for bar in (bar_y, bar_x)], [], []
-        for planes, pairs in self._pairs(matched, batch):
-            high, value = high_values(self.backend, pairs, bars[0][planes], bars[1][planes])
-            indices.append(high + planes.start * math.prod(batch.shape))
-            values.append(value)
-        return np.concatenate(indices), np.concatenate(values)
-
-    def _plane_batch(self, planes: slice) -> PlaneBatch:
-        sampling, backend = self.sampling, self.backend
-        z_um = sampling.planes_um[planes]
-        shape = sampling.padded(2 * REACH * sampling.slope * abs(z_um).max() + 8 * sampling.resolution_um)
-        turns = backend.upload(-sampling.light.relative_kz(radii(shape, sampling.pitch_um)))
-        along_um, signal, noise = [], [], []
+    def _plane_batch(self, planes: slice, shape: tuple[int, ...]) -> PlaneBatch:
+        sampling, backend, z_um, bars = self.sampling, self.backend, self.sampling.planes_um[planes], []
         for axis, (size, view, pitch) in enumerate(zip(shape, sampling.grid, sampling.pitch_um, strict=True)):
-            before = (size - view) // 2
-            along = ((np.arange(size) + before) % size - before) * pitch + sampling.origin_um[axis]
-            along_um.append(along)
-            signal.append(self._share(axis, along, z_um))
-            across_um = np.where(along < sampling.view_um[axis] / 2, size * pitch, -size * pitch)
-            noise.append(signal[-1] + self._share(axis, along + across_um, z_um))
-        step = backend.cis(turns * sampling.plane_step_um)
-        firsts = backend.xp.stack(
-            [backend.cis(turns * float(z_um[0] - back * sampling.plane_step_um)) for back in (0, 2)]
-        )
-        starts = firsts * (0.5 + 0.5j * step), firsts.conj() * (0.5 + 0.5j * step.conj())
-        return PlaneBatch(planes, shape, *starts, 2 * (step * step).real, tuple(along_um), tuple(signal), tuple(noise))
+            before, table = (size - view) // 2, self._tables[axis][:, planes, :size]
+            table[0] = along_um = ((np.arange(size) + before) % size - before) * pitch + sampling.origin_um[axis]
+            table[2] = self._share(axis, along_um, z_um)
+            # Noise also wraps around from the other side.
+            across_um = np.where(along_um < sampling.view_um[axis] / 2, size * pitch, -size * pitch)
+            table[1] = np.sqrt((table[2] + self._share(axis, along_um + across_um, z_um)).clip(QUIETEST_SHARE, None))
+            bars.append(backend.upload(np.stack([table[1], table[2].clip(LEAST_SHARE, None)])))
+        turns = backend.upload(sampling.light.relative_kz(radii(shape, sampling.pitch_um)))
+        first, step = (backend.cis(turns * float(depth_um)) for depth_um in (z_um[0], sampling.plane_step_um))
+        return PlaneBatch(planes, shape, first, step, tuple(bars))
 
     def _share(self, axis: int, along_um: np.ndarray, z_um: np.ndarray) -> np.ndarray:
         along, z = (values.ravel() for values in np.meshgrid(along_um, z_um))
-        points = Scatterers.at(np.column_stack([along, along, z])).map(self.backend.upload)
         # Whitening flattens a spectrum down to where it sinks into the noise.
         power = abs(self.model.ring_form_factor) ** 2
         whitened = np.append(power / (power + 0.2 * power.max()), 0)[self.sampling.rings((PATCH, PATCH))]
-        rays = self.backend.upload(whitened.sum(axis=1 - axis) / whitened.sum())
-        return self.backend.download(self.model.seen(points, axis) @ rays).reshape(len(z_um), -1)
+        seen = self.model.host_rays.seen(Scatterers.at(np.column_stack([along, along, z])), axis)
+        return (seen @ (whitened.sum(axis=1 - axis) / whitened.sum()).astype(np.float32)).reshape(len(z_um), -1)

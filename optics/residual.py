@@ -31,18 +31,22 @@ class Noise:
 
         Rings that the particle leaves nearly dark are quiet, but that is where a model of it is least right.
         """
-        typical = np.exp(np.average(np.log(self.density), weights=self.signal * self.ring_k))
+        typical = _geometric_mean(self.density, self.signal * self.ring_k)
         return self.apodisation / np.maximum(self.density, QUIETEST * typical)
 
-    @property
+    @cached_property
     def level(self) -> float:
         """The geometric mean over the band: a fit that lowers it has raised the likelihood."""
-        return float(np.exp(np.average(np.log(self.density), weights=self.ring_k)))
+        return _geometric_mean(self.density, self.ring_k)
 
     @property
     def power(self) -> float:
         """In proportion to the variance within the band."""
-        return float(np.average(self.density, weights=self.ring_k))
+        return float(self.density @ self.ring_k / self.ring_k.sum())
+
+
+def _geometric_mean(values: np.ndarray, weights: np.ndarray) -> float:
+    return math.exp(np.log(values) @ weights / weights.sum())
 
 
 class ResidualSpectrum:

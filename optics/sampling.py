@@ -143,10 +143,14 @@ class Sampling:
 
     def apparent(self, xyz_um: np.ndarray) -> np.ndarray:
         """Return where (n, 3) true positions appear to be, as `Light.apparent_depth` explains."""
+        if not self.light.curvature:
+            return xyz_um
         return self.axis_um + (xyz_um - self.axis_um) / (1 - xyz_um[:, 2:] * self.light.curvature)
 
     def true(self, apparent_um: np.ndarray, error_um: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the true positions of apparent ones, and their errors. An error in depth spreads sideways."""
+        if not self.light.curvature:
+            return apparent_um, error_um
         zoom, aside_um = self.light.zoom(apparent_um[:, 2:]), apparent_um - self.axis_um
         spread_um = aside_um * (1, 1, 0) * self.light.curvature * error_um[:, 2:] / zoom**2
         return self.axis_um + aside_um / zoom, np.hypot(error_um / zoom ** np.array([1, 1, 2]), spread_um)
@@ -158,5 +162,5 @@ class Sampling:
 
     def in_view(self, xyz_um: np.ndarray) -> np.ndarray:
         """Return which of (n, 3) apparent positions lie over the field of view."""
-        pixels = xyz_um[:, :2] / self.light.pixel_um + 0.5
-        return np.logical_and(*((pixels >= 0) & (pixels < self.shape[::-1])).T)
+        x, y = (xyz_um[:, axis] / self.light.pixel_um + 0.5 for axis in (0, 1))
+        return (x >= 0) & (x < self.shape[1]) & (y >= 0) & (y < self.shape[0])

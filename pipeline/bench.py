@@ -1,8 +1,8 @@
 """Timing the localiser, against a yardstick that is timed on the same machine."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from time import perf_counter
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, replace
+from time import perf_counter, thread_time
 
 import numpy as np
 import psutil
@@ -19,12 +19,16 @@ class Timing:
     """How long a localiser took over a film, in seconds, and in how much memory."""
 
     device: str
-    start_s: float  # loading the network and estimating what the rig file leaves out
     cold_s: float  # the first frame, which has no tracks to start from
     delays_s: np.ndarray  # from frame to particles, for each frame after the warm-up
     stages_s: dict[str, float]  # for one of those frames
     particles: float
     memory_bytes: int
+    # For the median one of those frames on a GPU: the host's processor time while it is not waiting, and the counts.
+    host_s: float
+    waits: int
+    copies: int
+    start_s: float = 0.0  # loading the network and estimating what the rig file leaves out
 
 
 def yardstick_s() -> float:
@@ -40,17 +44,31 @@ def yardstick_s() -> float:
 
 
 def time_localiser(rig: Rig, frames: Sequence[Frame], background: np.ndarray | None, device: str) -> Timing:
-    """There must be more than WARM_UP_FRAMES frames."""
+    """Time a new localiser's start, and then these frames."""
     start = perf_counter()
     localiser = Localiser(rig, frames, background, device=device)
-    start_s, times_s, counts, memory_bytes = perf_counter() - start, [], [], 0
+    start_s = perf_counter() - start
+    return replace(time_frames(localiser, frames), start_s=start_s)
+
+
+def time_frames(localiser: Localiser, frames: Iterable[Frame]) -> Timing:
+    """Time a localiser on more than `WARM_UP_FRAMES` frames."""
+
+    def readings() -> np.ndarray:
+        return np.array([perf_counter(), thread_time(), *astuple(localiser.transfers)])
+
+    costs, counts, memory_bytes = [], [], 0
     for position, frame in enumerate(frames):
         if position == WARM_UP_FRAMES:
             localiser.stopwatch.seconds.clear()
-        start = perf_counter()
+        before = readings()
         counts.append(len(localiser(frame).particles))
-        times_s.append(perf_counter() - start)
+        costs.append(readings() - before)
         memory_bytes = max(memory_bytes, psutil.Process().memory_info().rss)
-    delays_s = np.array(times_s[WARM_UP_FRAMES:])
+    delays_s, busy_s, copies, waits, waiting_s = np.array(costs[WARM_UP_FRAMES:]).T
     stages_s = {stage: total / len(delays_s) for stage, total in localiser.stopwatch.seconds.items()}
-    return Timing(localiser.device, start_s, times_s[0], delays_s, stages_s, float(np.mean(counts)), memory_bytes)
+    host_s, waits, copies = np.median([busy_s - waiting_s, waits, copies], axis=1).tolist()
+    particles = float(np.mean(counts))
+    return Timing(
+        localiser.device, costs[0][0], delays_s, stages_s, particles, memory_bytes, host_s, round(waits), round(copies)
+    )

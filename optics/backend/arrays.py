@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import import_module
+from itertools import islice
+from time import thread_time
 from types import ModuleType
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -13,6 +15,7 @@ import scipy.fft
 from ...rig import HoloflowError
 from ...rig.cores import CORES
 from . import fft
+from .transfers import Queued, Transfers
 
 THREADS = min(CORES, 12)
 
@@ -31,6 +34,7 @@ class Backend:
     xp: Any
     transforms: ModuleType
     threads: ThreadPoolExecutor | None = None
+    transfers: Transfers = field(default_factory=Transfers, compare=False)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return `function` of each item, computed on all cores of a CPU."""
@@ -53,10 +57,10 @@ class Backend:
         size = max(-(-count // (THREADS if self.threads else 1)), 1)
         return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
-    def batches(self, count: int) -> list[slice]:
-        """Cut `count` planes into runs. A CPU is quickest on one at a time, which stays in its cache; a GPU on all."""
-        size = 1 if self.device == "cpu" else count
-        return [slice(start, start + size) for start in range(0, count, size)]
+    def deal(self, count: int) -> list[np.ndarray]:
+        """Deal the numbers below `count` to the cores in turn, so that each gets both light and heavy items."""
+        hands = len(self.shares(count))
+        return [np.arange(first, count, hands) for first in range(hands)]
 
     def room(self, count: int) -> int:
         """Return the length to pad `count` particles to. A GPU is quickest on shapes that it has seen before."""
@@ -75,21 +79,32 @@ class Backend:
         return self.transforms.ifftn(array, axes=axes, norm=norm, overwrite_x=True)
 
     def upload(self, array: Array) -> Array:
-        """Return the array on the device, in single precision unless it holds integers."""
-        single = {"f": np.float32, "c": np.complex64}.get(array.dtype.kind)
-        return self.xp.asarray(array, dtype=single)
+        """Return the array on the device, in single precision unless it holds integers. The host does not wait."""
+        self.transfers.copies += self.xp is not np and isinstance(array, np.ndarray)
+        return self.xp.asarray(array, dtype=single_precision(array.dtype))
 
     def download(self, array: Array) -> np.ndarray:
         """Return the array on the host."""
-        return array if isinstance(array, np.ndarray) else array.get()
+        if isinstance(array, np.ndarray):
+            return array
+        start_s, result = thread_time(), array.get()
+        self.transfers.copies += 1
+        self.transfers.waits += 1
+        self.transfers.waiting_s += thread_time() - start_s
+        return result
 
     def download_all(self, *arrays: Array) -> list[np.ndarray]:
         """Return several arrays on the host. A GPU sends them as one, so that the host waits only once."""
         if self.xp is np:
             return list(arrays)
-        joined = self.xp.concatenate([array.ravel().view(np.uint8) for array in arrays]).get()
+        joined = self.download(self.xp.concatenate([array.ravel().view(np.uint8) for array in arrays]))
         parts = np.split(joined, np.cumsum([array.nbytes for array in arrays[:-1]]))
         return [part.copy().view(array.dtype).reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
+
+    def collect(self, *queued: Queued[Any]) -> list[Any]:
+        """Return the results of queued work, after one wait for them all."""
+        arrays = iter(self.download_all(*(array for each in queued for array in each.arrays)))
+        return [each.finish(*islice(arrays, len(each.arrays))) for each in queued]
 
     def cis(self, phase: Array) -> Array:
         """Return exp(i·phase) in complex64. NumPy's complex exponential is ten times slower."""
@@ -112,6 +127,11 @@ class Backend:
         sums = self.xp.zeros(length, np.float64)
         self.xp.add.at(sums, index, values.astype(np.float64))
         return sums
+
+
+def single_precision(dtype: np.dtype) -> np.dtype:
+    """Return the type in which a device holds such numbers."""
+    return np.dtype({"f": np.float32, "c": np.complex64}.get(dtype.kind, dtype))
 
 
 CPU = Backend("cpu", f"CPU ({CORES} cores)", np, scipy.fft, ThreadPoolExecutor(THREADS))

@@ -1,15 +1,16 @@
 """CUDA graphs. A step of the fit is hundreds of small kernels, and launching them takes longer than running them."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from functools import cache, partial, wraps
+from collections.abc import Callable
+from functools import cache, wraps
 from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ..scatterers import Scatterers
-from .arrays import Array, Backend
+from .arrays import Array, Backend, single_precision
+from .transfers import packed, unpacked
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 TOLERANCE = 0.01  # of an answer's norm; the order of a GPU's sums varies, and a fit's steps make more of that
@@ -17,7 +18,7 @@ KEPT_PLANS = 256  # CuPy keeps 16 FFT plans, fewer than one frame takes
 
 
 def cuda_graph(method: Method) -> Method:
-    """Upload the arrays that a method is given, and on a GPU record its kernels once, to launch them all as one.
+    """Upload a method's arrays in one copy, and on a GPU record its kernels once, to launch them all as one.
 
     There is one recording for each set of shapes and of other arguments. So the method must not read an array's
     values on the host, upload, or depend on anything else that changes. Its object needs a `backend`.
@@ -26,16 +27,25 @@ def cuda_graph(method: Method) -> Method:
     @wraps(method)
     def run(self: Any, *arguments: Any) -> Any:
         backend: Backend = self.backend
-        arguments = _each(lambda array: backend.upload(array) if isinstance(array, np.ndarray) else array, arguments)
         if backend.device == "cpu":
-            return method(self, *arguments)
+            return method(self, *_each(backend.upload, arguments))
+        arrays: list[Array] = []
+        key = method, _each(lambda array: arrays.append(array) or (type(array), array.shape, array.dtype), arguments)
+        hosted = [it.astype(single_precision(it.dtype), copy=False) for it in arrays if isinstance(it, np.ndarray)]
+        inputs = [it for it in arrays if not isinstance(it, np.ndarray)]
+        inputs += [backend.upload(packed(hosted))] if hosted else []
+
+        def call(inputs: list[Array]) -> Any:
+            resident, uploaded = iter(inputs), iter(unpacked(inputs[-1], hosted))
+            given = _each(lambda array: next(uploaded if isinstance(array, np.ndarray) else resident), arguments)
+            return method(self, *given)
+
         graphs = vars(self).setdefault("_graphs", {})
-        key = method, _each(lambda array: (array.shape, array.dtype), arguments)
         context = _capture_context(backend.xp, backend.xp.cuda.Device().id)
         with context.lock:
             if key not in graphs:
-                graphs[key] = _record(context, partial(method, self), arguments)
-            return graphs[key](arguments) if graphs[key] else _each(lambda array: array, method(self, *arguments))
+                graphs[key] = _record(context, call, inputs)
+            return (graphs[key] or call)(inputs)
 
     return cast(Method, run)
 
@@ -59,15 +69,15 @@ def _capture_context(cupy: Any, _device: int) -> _CaptureContext:
     return _CaptureContext(cupy)
 
 
-def _record(context: _CaptureContext, function: Callable[..., Any], arguments: tuple[Any, ...]) -> "_Graph | None":
+def _record(context: _CaptureContext, function: Callable[[list[Array]], Any], inputs: list[Array]) -> "_Graph | None":
     """A graph that gives the function's own answers. What can be recorded depends on CuPy and the driver."""
     plans, norm = context.cupy.fft.config.get_plan_cache(), context.cupy.linalg.norm
     plans.set_size(max(plans.get_size(), KEPT_PLANS))
     # Kernels are compiled, and transforms planned, only outside a recording.
-    expected = _arrays(function(*_each(lambda array: array.copy(), arguments)))
+    expected = _arrays(function([array.copy() for array in inputs]))
     try:
-        graph = _Graph(context, function, arguments, [plans[key] for key, _ in list(plans)])
-        pairs = zip(_arrays(graph(arguments)), expected, strict=True)
+        graph = _Graph(context, function, inputs, [plans[key] for key, _ in list(plans)])
+        pairs = zip(_arrays(graph(inputs)), expected, strict=True)
         if all(float(norm((got - due).ravel())) <= TOLERANCE * float(norm(due.ravel())) for got, due in pairs):
             return graph
         reason = "its answers differ"
@@ -79,19 +89,18 @@ def _record(context: _CaptureContext, function: Callable[..., Any], arguments: t
 
 class _Graph:
     def __init__(
-        self, context: _CaptureContext, function: Callable[..., Any], arguments: tuple[Any, ...], plans: list[Any]
+        self, context: _CaptureContext, function: Callable[[list[Array]], Any], inputs: list[Array], plans: list[Any]
     ) -> None:
-        inputs = _each(lambda array: array.copy(), arguments)
-        self._inputs, self._plans = _arrays(inputs), plans  # the plans must outlive the graph
+        self._inputs, self._plans = [array.copy() for array in inputs], plans  # the plans must outlive the graph
         with context.stream, context.cupy.cuda.using_allocator(context.pool.malloc):
             context.stream.begin_capture()
             try:
-                self._outputs = _each(lambda array: array, function(*inputs))
+                self._outputs = function(self._inputs)
             finally:
                 self._graph = context.stream.end_capture()
 
-    def __call__(self, arguments: tuple[Any, ...]) -> Any:
-        for mine, given in zip(self._inputs, _arrays(arguments), strict=True):
+    def __call__(self, inputs: list[Array]) -> Any:
+        for mine, given in zip(self._inputs, inputs, strict=True):
             mine[...] = given
         self._graph.launch()
         return _each(lambda array: array.copy(), self._outputs)
@@ -103,7 +112,7 @@ def _each(function: Callable[[Array], Any], value: Any) -> Any:
         return value.map(function)
     if hasattr(value, "_make"):  # a named tuple
         return value._make(_each(function, part) for part in value)
-    if isinstance(value, tuple | Iterator):
+    if isinstance(value, tuple):
         return tuple(_each(function, part) for part in value)
     return function(value) if hasattr(value, "dtype") else value
 

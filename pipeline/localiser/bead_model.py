@@ -17,7 +17,7 @@ from .fit.steady import SteadyFitter
 from .model import FrameFit
 from .quality.candidates import Candidates, score_fit, score_network
 
-GATE_FRAMES = 10  # the gate follows the sample, so it is read only this often
+GATE_FRAMES = 10  # the gate follows the sample, so it is read at most this often, and in no short fit
 KEPT = 0.5  # of what sets a bead apart from the others; the rest was the speckle that lit it in that frame
 SURPRISING_NOISE = 2.5  # times the usual residual; something else is then in the beam
 WELL_EXPLAINED, POORLY_EXPLAINED = 0.9, 0.5
@@ -39,24 +39,26 @@ class BeadModel:
         self._detector, self._fit, self._mixed, self._depth_error_um = detector, fit, mixed, depth_error_um
         self._usual_power = last.noise.power if last else math.inf
         self._first, self._last, self._steady = last, Candidates.none(), SteadyFitter(operators)
-        self._frames, self._gate = 0, {}
+        self._gate_due, self._gate = 0, {}
 
     def fit(self, hologram: Array, flat: Array, shifts_um: np.ndarray | None) -> FrameFit:
         """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if known."""
         operators, stopwatch = self.operators, self.operators.stopwatch
-        with stopwatch("fit"):
-            fit = empty = operators.solver.evaluate(hologram)
         detect = self._detector.for_frame(operators, flat)
         if self._fit:
-            fit = self._fit_beads(empty, detect, shifts_um)
+            empty, fit, was_short = self._fit_beads(hologram, detect, shifts_um)
+        else:
+            empty = fit = operators.solver.evaluate(hologram)
+            was_short = False
         with stopwatch("report" if self._fit else "network"):
             self._last = found = score_fit(operators, fit) if self._fit else score_network(operators, empty, detect)
             crowded = is_crowded(operators, fit)
-            if self._frames % GATE_FRAMES == 0:
+            if self._gate_due <= 0 and not was_short:
+                self._gate_due = GATE_FRAMES
                 self._gate = {
                     f"gate_{at + 1}": it for at, it in enumerate(self._detector.gate(operators, flat, empty)[:3])
                 }
-        self._frames += 1
+        self._gate_due -= 1
         explained = explained_share(empty, fit) if self._fit else math.nan
         is_judged = self._fit and not crowded
         is_foreign = is_judged and self._is_foreign(fit, found, explained)
@@ -87,22 +89,23 @@ class BeadModel:
             self._gate,
         )
 
-    def _fit_beads(self, empty: Fit, detect: Detect, shifts_um: np.ndarray | None) -> Fit:
-        first, self._first = self._first, None
-        if (
-            first
-            and first.hologram.shape == empty.hologram.shape
-            and float(abs(first.hologram - empty.hologram).max()) < 1e-5
-        ):
-            return first  # the estimate has fitted this very frame
+    def _fit_beads(self, hologram: Array, detect: Detect, shifts_um: np.ndarray | None) -> tuple[Fit, Fit, bool]:
+        """The frame with no particles and with them, and whether the short fit was enough."""
+        first, self._first, solver = self._first, None, self.operators.solver
+        if first and first.hologram.shape == hologram.shape and float(abs(first.hologram - hologram).max()) < 1e-5:
+            return solver.evaluate(hologram), first, False  # the estimate has fitted this very frame
         expected = None if shifts_um is None else self._expected(shifts_um)
         moved_um = np.empty(0) if shifts_um is None else np.hypot(*shifts_um[self._last.owner, :2].T)
-        fit, settled = self._steady.fit(empty, expected, moved_um)
-        if not settled:
-            fit = fit_frame(self.operators, empty, fit.particles if fit else expected, detect)
-        assert fit
-        self._steady.remember(fit, settled)
-        return fit
+        empty, fit, is_settled = self._steady.fit(hologram, expected, moved_um)
+        was_expected = True
+        if not (fit and is_settled):
+            with self.operators.stopwatch("fit"):
+                start = fit.particles if fit else expected
+                guess = solver.evaluate(hologram, start) if start else empty
+            was_expected = not start or guess.noise.level < empty.noise.level
+            fit = fit_frame(self.operators, empty, guess, detect)
+        self._steady.remember(fit, is_settled, was_expected)
+        return empty, fit, is_settled
 
     def _expected(self, shifts_um: np.ndarray) -> Scatterers:
         parts = self._last.parts

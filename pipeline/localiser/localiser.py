@@ -49,6 +49,7 @@ class Localiser:
         known: WarmStart | None = None,
     ) -> None:
         self._backend, self._fit, self.stopwatch = choose_backend(device), fit, Stopwatch()
+        self.transfers = self._backend.transfers
         rig, first = filled_in(rig), typical_frame(preview)
         check_size(rig, first.pixels.shape)
         self._background = Background(first, background, rig.calibration, self._backend)

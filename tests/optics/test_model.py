@@ -65,7 +65,7 @@ def test_correlating_is_the_adjoint_of_summing(seed, count):
     particles = Scatterers.at(rng.uniform([-20, -20, 0], [90, 70, 205], (count, 3)), amplitude)
     probe = CPU.upload(rng.normal(size=model.sampling.padded_grid) + 1j * rng.normal(size=model.sampling.padded_grid))
     patches = model.patches(particles)
-    summed, correlated = model.spectrum(patches, particles.amplitude), model.correlate(patches, probe)[:, 0]
+    summed, correlated = model.spectrum(patches, particles.amplitude), model.correlate(patches, probe)[0]
     assert np.vdot(summed, probe) == pytest.approx(np.vdot(amplitude, correlated), rel=2e-3)
 
 
@@ -80,7 +80,7 @@ def test_the_derivatives_are_those_of_the_spectrum(axis):
     probe = spectrum_at(xyz_um + np.array([0.2, -0.3, 2]))
     change = np.vdot(spectrum_at(xyz_um + step_um) - spectrum_at(xyz_um - step_um), probe) / 0.04
     assert change == pytest.approx(
-        -1j * model.correlate(model.patches(Scatterers.at(xyz_um)), probe)[0, 1 + axis], 0.01
+        -1j * model.correlate(model.patches(Scatterers.at(xyz_um)), probe)[1 + axis, 0], 0.01
     )
 
 
@@ -89,17 +89,15 @@ def test_backpropagation_focuses_a_particle_where_it_is(name):
     model = model_of(RIGS[name])
     sampling, residuals, backpropagator = model.sampling, ResidualSpectrum(model), Backpropagator(model)
     xyz_um = place_um(model, 0.3, 0.7, 0.6)
-    matched = backpropagator.matched(
-        residuals.spectrum(hologram_of(RIGS[name], model, xyz_um) - 1, np.complex64(1)), np.ones(len(sampling.ring_k))
-    )
-    rows, columns = sampling.grid
-    tiers = backpropagator.plane_batches
-    volume = np.concatenate(
-        [it[:, :rows, :columns] for tier in tiers for _, it in backpropagator.refocus(matched, tier)]
-    )
+    residual = residuals.spectrum(hologram_of(RIGS[name], model, xyz_um) - 1, np.complex64(1))
+    weights, batches = np.ones(len(sampling.ring_k)), backpropagator.plane_batches
+    volume = np.array([it.real for batch in batches for it in backpropagator.refocus(residual, weights, batch)])
     origin_um, voxel_um = sampling.voxel_frame()
     peak_um = origin_um + np.array(np.unravel_index(volume.argmax(), volume.shape))[::-1] * voxel_um
     assert (abs(peak_um - xyz_um) < 0.65 * voxel_um).all()
+    (peaks,) = CPU.collect(backpropagator.peaks(residual, weights, (0.9 * volume.max(), 0), batches))
+    np.testing.assert_allclose(peaks.xyz_um[peaks.height.argmax()], peak_um, atol=1e-3)
+    assert peaks.height.max() == pytest.approx(volume.max(), rel=1e-3)
 
 
 def test_resampling_keeps_a_smooth_picture_to_its_edges():

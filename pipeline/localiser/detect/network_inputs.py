@@ -41,25 +41,20 @@ def gather_network_inputs(backpropagator: Backpropagator, fit: Fit) -> NetworkIn
     shape = (len(sampling.planes_um), *sampling.grid)
     volume = xp.zeros((2, *(shape + 2 * MARGIN)), np.float32)
     inner = volume[:, *(slice(margin, -margin) for margin in MARGIN)]
-    matched = backpropagator.matched(fit.residual, fit.noise.weights)
+    down, across = (
+        backend.upload(share[:, :side]) for share, side in zip(backpropagator.shares, shape[1:], strict=True)
+    )
 
-    def fill(planes: PlaneBatch) -> tuple[Array, Array]:
+    def fill(batch: PlaneBatch) -> tuple[Array, Array]:
         """Refocus into the volume; return the voxels that are high enough, and the information at each."""
-        down, across = (
-            backend.upload(share[:, :side]) for share, side in zip(planes.signal_share, sampling.grid, strict=True)
-        )
-        voxels, informations = [], []
-        parts = (backpropagator.refocus(field, planes) for field in (matched, -1j * matched))
-        for (batch, real), (_, imaginary) in zip(*parts, strict=True):
-            information = (fit.information * down[batch, :, None]) * across[batch, None, :]
-            scale = PEAK / (information + SATURATING_SNR**2)
-            real, imaginary = (part[:, : shape[1], : shape[2]] for part in (real, imaginary))
-            xp.multiply(real, scale, out=inner[0, planes.planes][batch])
-            xp.multiply(imaginary, scale, out=inner[1, planes.planes][batch])
-            high = xp.flatnonzero(real > xp.maximum(LEAST_SNR * xp.sqrt(information), LEAST_AMPLITUDE * information))
-            voxels.append(high + (planes.planes.start + batch.start) * shape[1] * shape[2])
-            informations.append(information.ravel()[high])
-        return xp.concatenate(voxels), xp.concatenate(informations)
+        information = (fit.information * down[batch.planes, :, None]) * across[batch.planes, None, :]
+        scale, real = PEAK / (information + SATURATING_SNR**2), xp.empty(information.shape, np.float32)
+        for z, field in enumerate(backpropagator.refocus(fit.residual, fit.noise.weights, batch)):
+            real[z] = field.real
+            xp.multiply(field.imag, scale[z], out=inner[1, batch.planes.start + z])
+        xp.multiply(real, scale, out=inner[0, batch.planes])
+        high = xp.flatnonzero(real > xp.maximum(LEAST_SNR * xp.sqrt(information), LEAST_AMPLITUDE * information))
+        return high + batch.planes.start * shape[1] * shape[2], information.ravel()[high]
 
     flat, information = map(xp.concatenate, zip(*backend.map(fill, backpropagator.plane_batches), strict=True))
     voxels = xp.stack(xp.unravel_index(flat, shape), axis=1)

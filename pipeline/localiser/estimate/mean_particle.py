@@ -49,8 +49,7 @@ class Sphere:
 def measure(operators: Operators, fit: Fit, particles: Scatterers) -> MeanParticle:
     """Return what the model gives these particles on average, plus the part of the residual that moves with them."""
     model, sampling, backend = operators.model, operators.sampling, operators.backend
-    points = Scatterers.at(particles.xyz_um).map(backend.upload)
-    seen = model.ring_shares(points)
+    points, seen = Scatterers.at(particles.xyz_um).map(backend.upload), model.host_rays.ring_shares(particles)
     narrowing = np.exp(particles.taper_um[:, None] * sampling.light.relative_kz(sampling.ring_k))
     fitted = model.ring_form_factor * (particles.amplitude[:, None] * narrowing * seen).sum(axis=0)
 

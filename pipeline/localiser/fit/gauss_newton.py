@@ -9,8 +9,8 @@ where P is the prior's precision. Neighbours move too, so a share `RATE` of the 
 """
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +20,13 @@ from ....optics import (
     ForwardModel,
     Noise,
     Patches,
+    Queued,
     ResidualSpectrum,
     Sampling,
     Scatterers,
+    applied,
     cuda_graph,
     inverse,
-    product,
 )
 
 RATE = 0.8
@@ -40,14 +41,15 @@ LARGEST_STEP = np.array([1.2, 2.5, 2.5, 3.5, 0.5, 0.5])
 LARGEST_TURN_RAD = 0.6  # over the rays that are seen; a bead outside the view may so slide far along its streak
 PHASE_SPREAD, TAPER_SPREAD = 0.2, 0.12  # among beads of one kind, each lit by the others' speckle
 WIDEST_TAPER = 4
+LEAST_SIZE = 0.02  # of a bead's size before its steps; at 0 it would lose its phase
 
 
 class Priors(NamedTuple):
     """What the curvature of every bead's log-posterior is made from."""
 
     rays: Array  # the information in each ray of a patch
-    damping: Array  # (6, 6), for a bead of unit amplitude
-    precision: Array  # (6, 6): P
+    damping: Array  # (6, 6, 1), for a bead of unit amplitude
+    precision: Array  # (6, 6, 1): P
 
 
 class Uncertainty(NamedTuple):
@@ -70,11 +72,14 @@ class Fit:
     noise: Noise
     information: float  # the squared signal-to-noise ratio of a model particle whose whole cone is seen
     amplitudes: np.ndarray  # of the particles in view, below which 10%, 50% and 90% of their light is scattered
+    variance: float  # of the hologram: the square of its fringes' contrast
+    unexplained_variance: float
+    blocks: np.ndarray | None = None  # the particles' `Rays.information`, if it has been worked out
 
-    @cached_property
-    def variance(self) -> float:
-        """The hologram's variance, which is the square of its fringes' contrast."""
-        return float(self.hologram.var())
+    def keeping(self, sampling: Sampling, particles: Scatterers, keep: np.ndarray) -> "Fit":
+        """Return the fit with some of these particles, which are its own but for small changes."""
+        kept, blocks = particles[keep], None if self.blocks is None else self.blocks[..., keep]
+        return replace(self, particles=kept, amplitudes=amplitude_quantiles(sampling, kept), blocks=blocks)
 
 
 def explained_share(empty: Fit, fit: Fit) -> float:
@@ -102,72 +107,77 @@ class GaussNewton:
         self.model, self.backend, sampling = model, model.backend, model.sampling
         self.residuals = ResidualSpectrum(model)
         self._units = np.array([1, *sampling.radian_um, 1, sampling.radian_um[2]])
-        self._largest_step = self.backend.upload(LARGEST_STEP * self._units)
+        self._largest_step = self.backend.upload((LARGEST_STEP * self._units)[:, None])
 
     def evaluate(self, hologram: Array, particles: Scatterers | None = None) -> Fit:
         """Compare these particles, or none, with a hologram."""
-        particles = particles or Scatterers.none()
-        unexplained, residual, power = self._evaluate(hologram, *self._padded(particles))
-        return self._fit(hologram, particles, unexplained, residual, self.backend.download(power))
+        return self.backend.collect(self.queue_evaluation(hologram, particles))[0]
+
+    def queue_evaluation(self, hologram: Array, particles: Scatterers | None = None) -> Queued[Fit]:
+        """Start to `evaluate`, without waiting for the device."""
+        unexplained, residual, powers = self._evaluate(hologram, *(self._padded(particles) if particles else ()))
+        return Queued([powers], partial(self._fit, hologram, particles or Scatterers.none(), unexplained, residual))
 
     def refine(self, fit: Fit, particles: Scatterers, steps: int) -> Scatterers:
         """Move `particles`, under the noise and the spread of particles that `fit` has shown so far."""
-        return self.advance(fit, particles, steps)[1] if len(particles) else particles
+        if not particles:
+            return particles
+        return self.backend.collect(self.queue_steps(fit.hologram, fit, particles, (RATE,) * steps)[0])[0].particles
 
-    def advance(
-        self, fit: Fit, particles: Scatterers, steps: int, momentum: float = MOMENTUM
-    ) -> tuple[Fit, Scatterers]:
-        """Do as `refine` does, but return first the fit that the last step started from, which costs nothing more."""
+    def queue_steps(
+        self, hologram: Array, fit: Fit, particles: Scatterers, rates: tuple[float, ...], momentum: float = MOMENTUM
+    ) -> tuple[Queued[Fit], Array]:
+        """Start a step at each rate, under the noise and the priors of `fit`, which may be of an earlier hologram.
+
+        The new fit has the moved particles, but the residual from before the last step, which costs nothing more.
+        That residual is also returned, for further work on the device.
+        """
         padded, present = self._padded(particles)
         # A particle that is still growing must not take the long steps that its present amplitude would allow.
         scale = np.maximum(abs(padded.amplitude), 0.5 * np.median(abs(particles.amplitude)))
-        arguments = padded, present, scale, 2 * fit.noise.weights, self._priors(fit, DAMPING), steps, momentum
-        moved, unexplained, residual, power = self._descend(fit.hologram, *arguments)
-        *columns, power = self.backend.download_all(*vars(moved).values(), power)
-        moved = Scatterers(*columns)[: len(particles)]
-        return self._fit(fit.hologram, moved, unexplained, residual, power), moved
+        arguments = padded, present, scale, 2 * fit.noise.weights, self._priors(fit, DAMPING), rates, momentum
+        moved, blocks, unexplained, residual, powers = self._descend(hologram, *arguments)
 
-    def information(self, fit: Fit, particles: Scatterers) -> np.ndarray:
-        """Return `ForwardModel.information`, under the noise of `fit`."""
-        blocks = self._information(self._padded(particles)[0], self.model.patch_information(fit.noise.weights))
-        return self.backend.download(blocks)[: len(particles)]
+        def finish(xyz_um: Array, amplitude: Array, taper_um: Array, blocks: Array, powers: Array) -> Fit:
+            moved = Scatterers(xyz_um, amplitude, taper_um)[: len(particles)]
+            new = self._fit(hologram, moved, unexplained, residual, powers)
+            return replace(new, blocks=blocks[..., : len(particles)] * (new.information / fit.information))
+
+        return Queued([*vars(moved).values(), blocks, powers], finish), residual
 
     def uncertainty(self, fit: Fit, particles: Scatterers) -> Uncertainty:
         """Return how well the noise of `fit` lets these particles be determined."""
         priors = self._priors(fit, 1e-5)
-        spread_um = priors.precision[TAPER, TAPER] ** -0.5
+        spread_um = float(priors.precision[TAPER, TAPER, 0]) ** -0.5
         if not len(particles):
             return Uncertainty(np.empty(0), np.empty((0, 3)), np.empty(0), spread_um)
-        roots = np.sqrt(self.backend.download(self._squared_uncertainty(self._padded(particles)[0], priors)))
-        return Uncertainty(
-            roots[: len(particles), 0], roots[: len(particles), 1:4], roots[: len(particles), 4], spread_um
-        )
+        if particles is fit.particles and fit.blocks is not None:
+            blocks = fit.blocks
+        else:
+            blocks = self.backend.download(self._information(self._padded(particles)[0], priors.rays))
+        turning, scaling = _curvatures(blocks[..., : len(particles)], abs(particles.amplitude), priors)
+        position = inverse(turning).diagonal()[:, POSITION]
+        return Uncertainty(np.sqrt(scaling[0, 0]), np.sqrt(position), np.sqrt(inverse(scaling)[1, 1]), spread_um)
 
     def _fit(
-        self, hologram: Array, particles: Scatterers, unexplained: Array, residual: Array, power: np.ndarray
+        self, hologram: Array, particles: Scatterers, unexplained: Array, residual: Array, powers: np.ndarray
     ) -> Fit:
-        noise = self.residuals.noise(power)
+        noise, amplitudes = self.residuals.noise(powers[:-2]), amplitude_quantiles(self.model.sampling, particles)
         information = float(self.model.ring_information(noise.weights).sum())
-        return Fit(
-            hologram,
-            particles,
-            unexplained,
-            residual,
-            noise,
-            information,
-            amplitude_quantiles(self.model.sampling, particles),
-        )
+        return Fit(hologram, particles, unexplained, residual, noise, information, amplitudes, *powers[-2:].tolist())
 
     def _padded(self, particles: Scatterers) -> tuple[Scatterers, np.ndarray]:
         """With copies to fill the backend's room, and a mask that is 0 for the copies."""
         rows = np.arange(self.backend.room(len(particles)))
-        return particles[rows % max(len(particles), 1)], (rows < len(particles)).astype(np.float32)
+        return particles.map(lambda column: column.take(rows, 0, mode="wrap")), np.float32(rows < len(particles))
 
     @cuda_graph
-    def _evaluate(self, hologram: Array, particles: Scatterers, present: Array) -> tuple[Array, Array, Array]:
-        patches = self.model.patches(particles) if len(particles) else None
-        unexplained, residual = self._compare(hologram, patches, particles.amplitude * present)
-        return unexplained, residual, self.residuals.ring_power(residual)
+    def _evaluate(
+        self, hologram: Array, particles: Scatterers | None = None, present: Array = None
+    ) -> tuple[Array, ...]:
+        light = (self.model.patches(particles), particles.amplitude * present) if particles else (None, None)
+        unexplained, residual = self._compare(hologram, *light)
+        return unexplained, residual, self._powers(hologram, unexplained, residual)
 
     @cuda_graph
     def _descend(
@@ -178,48 +188,45 @@ class GaussNewton:
         scale: Array,
         ring_weights: Array,
         priors: Priors,
-        steps: int,
+        rates: tuple[float, ...],
         momentum: float,
-    ) -> tuple[Scatterers, Array, Array, Array]:
+    ) -> tuple[Scatterers, Array, Array, Array, Array]:
         backend, xp, precision = self.backend, self.backend.xp, priors.precision
         size, phase = abs(particles.amplitude), xp.angle(particles.amplitude)
         weights, widest_um = self.residuals.spread(ring_weights), float(WIDEST_TAPER * self._units[TAPER])
-        curvatures = self._curvatures(particles, scale, priors)
+        blocks = self.model.rays.information(particles, priors.rays)
+        curvatures = _curvatures(blocks, scale, priors)
         turning, scaling = map(inverse, curvatures)
-        metric = curvatures[0] / (curvatures[1][:, :1, :1] * LARGEST_TURN_RAD**2)  # the mean square phase of a turn
+        metric = curvatures[0] / (curvatures[1][0, 0] * LARGEST_TURN_RAD**2)  # the mean square phase of a turn
         velocity = unexplained = residual = 0
-        for _ in range(steps):
+        for rate in rates:
             patches = self.model.patches(particles)
             unexplained, residual = self._compare(hologram, patches, particles.amplitude * present)
-            overlap = self.model.correlate(patches, residual * weights) * (scale * backend.cis(-phase))[:, None]
-            gradient = xp.concatenate([overlap.imag, overlap.real[:, PHASE_AND_Z]], axis=1)
-            gradient[:, PHASE] -= precision[PHASE, PHASE] * phase
-            gradient[:, TAPER] -= precision[TAPER, TAPER] * particles.taper_um
-            turn = (
-                product(backend, turning, gradient[:, TURNS, None]) * (scale / xp.maximum(size, scale))[:, None, None]
-            )
-            turn /= xp.sqrt(xp.maximum((turn * product(backend, metric, turn)).sum(axis=1, keepdims=True), 1))
-            step = xp.concatenate([turn, product(backend, scaling, gradient[:, SCALES, None])], axis=1)[..., 0]
+            overlap = self.model.correlate(patches, residual * weights) * (scale * backend.cis(-phase))
+            gradient = xp.concatenate([overlap.imag, overlap.real[PHASE_AND_Z]])
+            gradient[PHASE] -= precision[PHASE, PHASE] * phase
+            gradient[TAPER] -= precision[TAPER, TAPER] * particles.taper_um
+            turn = applied(turning, gradient[TURNS]) * (scale / xp.maximum(size, scale))
+            turn /= xp.sqrt(xp.maximum((turn * applied(metric, turn)).sum(axis=0), 1))
+            step = xp.concatenate([turn, applied(scaling, gradient[SCALES])])
             excess = abs(step) / self._largest_step
             for kind in (TURNS, SCALES):
-                step[:, kind] /= xp.maximum(excess[:, kind].max(axis=1, keepdims=True), 1)
-            velocity = momentum * velocity + RATE * step
-            size, phase = xp.maximum(size + scale * velocity[:, AMPLITUDE], 0.02 * scale), phase + velocity[:, PHASE]
-            taper_um = (particles.taper_um + velocity[:, TAPER]).clip(-widest_um, widest_um)
-            particles = Scatterers(particles.xyz_um + velocity[:, POSITION], size * backend.cis(phase), taper_um)
-        return particles, unexplained, residual, self.residuals.ring_power(residual)
+                step[kind] /= xp.maximum(excess[kind].max(axis=0), 1)
+            velocity = momentum * velocity + rate * step
+            size, phase = xp.maximum(size + scale * velocity[AMPLITUDE], LEAST_SIZE * scale), phase + velocity[PHASE]
+            taper_um = (particles.taper_um + velocity[TAPER]).clip(-widest_um, widest_um)
+            particles = Scatterers(particles.xyz_um + velocity[POSITION].T, size * backend.cis(phase), taper_um)
+        return particles, blocks, unexplained, residual, self._powers(hologram, unexplained, residual)
 
     @cuda_graph
     def _information(self, particles: Scatterers, rays: Array) -> Array:
-        return self.model.information(particles, rays)
+        return self.model.rays.information(particles, rays)
 
-    @cuda_graph
-    def _squared_uncertainty(self, particles: Scatterers, priors: Priors) -> Array:
-        turning, scaling = (
-            each.astype(np.float64) for each in self._curvatures(particles, abs(particles.amplitude), priors)
-        )
-        position = inverse(turning).diagonal(axis1=1, axis2=2)[:, POSITION]
-        return self.backend.xp.concatenate([scaling[:, 0, :1], position, inverse(scaling)[:, 1, 1:]], axis=1)
+    def _powers(self, hologram: Array, unexplained: Array, residual: Array) -> Array:
+        """The residual's power in each ring, and then the variances of the hologram and of what is unexplained."""
+        xp = self.backend.xp
+        variances = xp.stack([hologram.var(), unexplained.var()]).astype(np.float64)
+        return xp.concatenate([self.residuals.ring_power(residual), variances])
 
     def _compare(self, hologram: Array, patches: Patches | None, amplitude: Array) -> tuple[Array, Array]:
         if patches is None:
@@ -228,14 +235,6 @@ class GaussNewton:
             field = self.model.field(self.model.spectrum(patches, amplitude))
         unexplained = self.residuals.unexplained(hologram, field)
         return unexplained, self.residuals.spectrum(unexplained, field)
-
-    def _curvatures(self, particles: Scatterers, amplitude: Array, priors: Priors) -> tuple[Array, Array]:
-        """Of the log-posterior: (n, 4, 4) in the turns and (n, 2, 2) in the scales. The two do not mix."""
-        information, power = self.model.information(particles, priors.rays), amplitude[:, None, None] ** 2
-        return tuple(  # pyright: ignore[reportReturnType]
-            (block + priors.damping[kind, kind]) * power + priors.precision[kind, kind]
-            for block, kind in ((information, TURNS), (information[:, PHASE_AND_Z, PHASE_AND_Z], SCALES))
-        )
 
     def _priors(self, fit: Fit, damping: float) -> Priors:
         """The prior relaxes where the particles differ more than beads of one kind."""
@@ -247,4 +246,14 @@ class GaussNewton:
             seen = math.sqrt(np.sum(values**2) / max(len(values), 1))
             spread[unknown] = max(least * self._units[unknown], 1.3 * seen)  # the prior has shrunk what is seen
         rays = self.model.patch_information(fit.noise.weights)
-        return Priors(rays, np.diag(damping * fit.information / self._units**2), np.diag(spread**-2))
+        return Priors(
+            rays, np.diag(damping * fit.information / self._units**2)[..., None], np.diag(spread**-2)[..., None]
+        )
+
+
+def _curvatures(blocks: Array, amplitude: Array, priors: Priors) -> tuple[Array, ...]:
+    """Of the log-posterior: (4, 4, n) in the turns and (2, 2, n) in the scales. The two do not mix."""
+    return tuple(
+        (block + priors.damping[kind, kind]) * amplitude**2 + priors.precision[kind, kind]
+        for block, kind in ((blocks, TURNS), (blocks[PHASE_AND_Z, PHASE_AND_Z], SCALES))
+    )

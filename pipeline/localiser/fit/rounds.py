@@ -1,14 +1,13 @@
 """Fit the physics, subtract, and look again."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from ....optics import PlaneBatch, Sampling, Scatterers
+from ....optics import Sampling, Scatterers
 from ..detect.peaks import FIRST_SIZE, Detect, plain_peaks
 from .amplitudes import PAIR_AMPLITUDE, large_amplitude, least_amplitude
 from .crowding import is_crowded, snr_discount
 from .gauss_newton import Fit
-from .neighbours import overlaps, twin_images
+from .neighbours import distinct, overlaps, twin_images
 from .operators import Operators
 
 MOST_ROUNDS = 16
@@ -23,24 +22,21 @@ NETWORK_SNR = 5.8  # of one bead among all the others; above this, plain peaks r
 HOPEFUL_SNR = 11  # a fit that jams in more noise than this never comes free
 MOST_PERTURBATIONS, PATIENCE = 24, 3
 FORGOTTEN, FORGETTING_LUCK = 0.25, 0.2  # a share of the particles, and the spread added to each one's size
-SAME_STREAK = 0.02  # a short fit has too few steps to part two proposals that share even this much
 SAME_PEAK, SAME_PARTICLE, SPLIT_PARTICLE = 0.1, 0.8, 0.25  # likenesses
 
 
 def fit_frame(
     operators: Operators,
     empty: Fit,
-    start: Scatterers | None = None,
+    guess: Fit | None = None,
     detect: Detect | None = None,
     rounds: int = MOST_ROUNDS,
 ) -> Fit:
     """Explain the hologram of `empty`, a fit with no particles.
 
-    `start` is only a guess. If it does not fit the frame, the network may make the first proposal.
+    If `guess` fits the frame no better than that, the network may make the first proposal.
     """
-    with operators.stopwatch("fit"):
-        guess = operators.solver.evaluate(empty.hologram, start) if start else empty
-    if guess.noise.level < empty.noise.level:
+    if guess and guess.noise.level < empty.noise.level:
         fit = _grow(operators, _improve(operators, guess, Scatterers.none(), FIRST_STEPS)[0], rounds)
     elif detect and _needs_network(operators.sampling, empty):
         fit = _grow(operators, first := _add_network_proposals(operators, empty, detect), rounds)
@@ -73,7 +69,7 @@ def _grow(operators: Operators, fit: Fit, rounds: int) -> Fit:
     for _ in range(rounds):
         before = fit
         with operators.stopwatch("peaks"):
-            proposed = propose(operators, before)
+            proposed = _propose(operators, before)
         fit, added = _improve(operators, before, proposed, MIXED_STEPS if _is_mixed(before) else STEPS)
         in_view = operators.sampling.in_view(fit.particles.xyz_um).sum()
         complete = added <= FEW_ADDED * in_view and fit.information > COMPLETE_SNR**2
@@ -107,20 +103,12 @@ def _perturb_and_refit(operators: Operators, fit: Fit, detect: Detect) -> Fit:
     return _grow(operators, fit, MOST_ROUNDS)
 
 
-def propose(
-    operators: Operators, fit: Fit, batches: list[PlaneBatch] | None = None, beside: Scatterers | None = None
-) -> Scatterers:
-    """Return the distinct peaks of the residual in these batches of planes, or in all, but for those on `beside`."""
+def _propose(operators: Operators, fit: Fit) -> Scatterers:
+    """The distinct peaks of the residual."""
     # Between voxels a peak reads low, and finding nothing at all must not be a stable state.
     least = least_amplitude(fit) * (1 if len(fit.particles) else 0.6)
-    peaks = plain_peaks(operators.backpropagator, fit, least, large_amplitude(fit), batches)
-    if beside and peaks:
-        semi_axes_um = np.array([2 * operators.sampling.resolution_um] * 2 + [operators.sampling.focus_depth_um])
-        peaks = peaks[
-            KDTree(beside.xyz_um / semi_axes_um, balanced_tree=False).query(peaks.xyz_um / semi_axes_um)[0] > 1
-        ]
-    (_, worse), alike = overlaps(operators.solver, fit, peaks, merit=-np.arange(len(peaks)))
-    return peaks[np.setdiff1d(np.arange(len(peaks)), worse[alike > (SAME_STREAK if beside else SAME_PEAK)])]
+    peaks = plain_peaks(operators.backpropagator, fit, least, large_amplitude(fit))
+    return distinct(operators.model, fit, peaks, SAME_PEAK)
 
 
 def _improve(operators: Operators, fit: Fit, proposed: Scatterers, steps: int) -> tuple[Fit, int]:
@@ -136,7 +124,7 @@ def _improve(operators: Operators, fit: Fit, proposed: Scatterers, steps: int) -
 def prune(operators: Operators, fit: Fit, particles: Scatterers) -> tuple[Scatterers, np.ndarray]:
     """Merge pairs that share one particle's light, and mark those that are still worth keeping."""
     sampling, size = operators.sampling, abs(particles.amplitude)
-    (better, worse), alike = overlaps(operators.solver, fit, particles, size)
+    (better, worse), alike = overlaps(operators.model, fit, particles, size)
     too_bright_for_one = size[better] + size[worse] > PAIR_AMPLITUDE * large_amplitude(fit)
     merging = alike > np.where(too_bright_for_one, SAME_PARTICLE, SPLIT_PARTICLE)
     better, worse, alike = better[merging], worse[merging], alike[merging]

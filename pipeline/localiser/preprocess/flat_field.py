@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from ....optics import CPU, Array, Backend, resample
+from ....optics import CPU, Array, Backend, cuda_graph, resample
 from ....rig import Calibration
 from .calibrated import dark_frame
 
 DARK = 0.1  # of the mean level: darker pixels hold more noise than signal, and are faded out
+SAMPLED_ROWS = 32
 SMOOTH_DEGREE = 4  # follows an uneven beam, and cannot follow a particle's fringes
 
 
@@ -35,23 +36,25 @@ class FlatField:
         lit = (relative / DARK).clip(0, 1) ** 2
         if calibration and calibration.bad_pixels:
             lit[calibration.image("bad_pixels") == 1] = 0
-        self._dark = backend.upload(dark) if isinstance(dark, np.ndarray) else None
-        self._unlit = DARK * float(np.mean(dark))  # the dark level drifts, so less light than this is none
-        self._xp = backend.xp
+        self.backend, self._dark = backend, backend.upload(dark) if isinstance(dark, np.ndarray) else None
+        self._unlit = (1 + DARK) * float(np.mean(dark))  # the dark level drifts, so less light than this is none
         self._gain, self._fill = backend.upload(lit / relative.clip(1e-6, None)), backend.upload(1 - lit)
 
     def __call__(self, pixels: np.ndarray) -> Array | None:
         """Return the flat-fielded frame, which is about 1 where the cell is empty, or None if it is blank."""
-        frame = self._xp.asarray(pixels).astype(np.float32)
         if pixels.dtype.kind == "f":
-            frame[~self._xp.isfinite(frame)] = 0
-        if frame.min() == frame.max():
+            pixels = np.where(np.isfinite(pixels), pixels, 0)
+        rows = pixels[:: len(pixels) // SAMPLED_ROWS + 1]  # the host decides, and need not wait for a GPU
+        if rows.mean() <= self._unlit or (rows.min() == rows.max() and pixels.min() == pixels.max()):
             return None
+        return self._divide(self.backend.upload(pixels))
+
+    @cuda_graph
+    def _divide(self, pixels: Array) -> Array:
+        frame = pixels.astype(np.float32)
         if self._dark is not None:
             frame -= self._dark
-        level = float(frame.mean())
-        if level <= self._unlit:
-            return None
+        level = self.backend.xp.maximum(frame.mean(), np.finfo(np.float32).tiny.item())
         frame *= self._gain
         frame /= level
         frame += self._fill

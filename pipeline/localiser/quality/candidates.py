@@ -54,7 +54,7 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
         return Candidates.none()
     uncertainty = operators.solver.uncertainty(fit, parts)
     snr = uncertainty.snr * max(snr_discount(sampling, fit), HEAVY_DISCOUNT)  # past that, `is_crowded` takes over
-    contrast = math.sqrt(max(fit.variance - float(fit.unexplained.var()), 0))
+    contrast = math.sqrt(max(fit.variance - fit.unexplained_variance, 0))
     error_um = np.hypot(ERROR_ALLOWANCE * uncertainty.error_um, WANDER * contrast * sampling.radian_um)
     # Twice as bright as the rest, it is probably a pair within one focus; in focus, it overlaps its twin image.
     pair = abs(parts.amplitude) > PAIR_AMPLITUDE * large_amplitude(fit)

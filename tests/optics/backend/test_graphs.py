@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from holoflow.optics import cuda_graph, inverse, product
+from holoflow.optics import applied, cuda_graph, inverse
 
 
 class Worker:
@@ -13,7 +13,7 @@ class Worker:
     @cuda_graph
     def solve(self, matrices, vectors, power):
         self.calls += 1
-        return product(self.backend, inverse(matrices), vectors**power)
+        return applied(inverse(matrices), vectors**power)
 
     @cuda_graph
     def peek(self, array):
@@ -28,9 +28,10 @@ class Worker:
 def test_a_graph_is_recorded_once_for_each_shape_and_answers_for_new_values(gpu):
     worker, rng, results = Worker(gpu), np.random.default_rng(0), []
     for count, power in [(5, 1), (5, 1), (5, 2), (9, 2), (5, 1)]:
-        roots, vectors = rng.normal(size=(count, 6, 12)), rng.normal(size=(count, 6, 2))
+        roots, vectors = rng.normal(size=(count, 6, 12)), rng.normal(size=(count, 6, 1))
         matrices = roots @ roots.swapaxes(1, 2)
-        results.append((worker.solve(matrices, vectors, power), np.linalg.solve(matrices, vectors**power)))
+        answers = worker.solve(matrices.transpose(1, 2, 0), gpu.upload(vectors[..., 0].T), power)
+        results.append((answers, np.linalg.solve(matrices, vectors**power)[..., 0].T))
     assert worker.calls == 2 * 3  # once to warm up, and once to record
     for answers, expected in results:  # afterwards, since no launch may overwrite an earlier one's answers
         np.testing.assert_allclose(gpu.download(answers), expected, atol=1e-4)

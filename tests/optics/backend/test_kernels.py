@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
-from holoflow.optics import CPU
+from holoflow.optics import CPU, pairs_within, radii
 from holoflow.optics.backend import fft
-from holoflow.optics.backend.patches import add_patches, read_patches
-from holoflow.optics.backend.planes import high_values, recur
+from holoflow.optics.backend.patches import exponentials, overlaps_of_patches, spectrum_of_patches
+from holoflow.optics.backend.planes import plane_peaks
 from holoflow.optics.backend.rings import draw_profiles, ring_moments
 
 PLAIN = replace(CPU, device="cuda")  # NumPy, through the array operations that a GPU runs
@@ -31,32 +32,45 @@ def test_the_transform(rng, axes):
     np.testing.assert_allclose(CPU.ifft(array.copy(), axes), np.fft.ifftn(array, axes=axes), atol=3e-6)
 
 
-def test_patches_that_overlap_and_wrap_around(rng, fake_gpu):
+@pytest.mark.parametrize("length", [n for n in range(8, 421) if 30**9 % n == 0] + [540, 2000, 8100])
+def test_the_transform_at_every_length(length):
+    array = noise(np.random.default_rng(length), length, 9)
+    np.testing.assert_allclose(CPU.ifft(array.copy(), (0,)), np.fft.ifft(array, axis=0), atol=1e-6)
+    np.testing.assert_allclose(CPU.fft(array.T.copy(), (1,), "forward"), np.fft.fft(array.T) / length, atol=1e-6)
+
+
+def on_both(gpu, function, *arrays):
+    return [backend.download(function(backend, *map(backend.upload, arrays))) for backend in (CPU, gpu)]
+
+
+def test_exponentials(rng, gpu):
+    exponents = rng.uniform(-1, 1, (3, 16)) + 1j * rng.uniform(-20, 20, (3, 16))
+    arrays = rng.uniform(-1, 1, (9, 3)), exponents, rng.random((9, 16)), rng.normal(size=(3, 16))
+    np.testing.assert_allclose(*on_both(gpu, exponentials, *arrays), rtol=1e-4)
+
+
+def test_patches_that_overlap_and_wrap_around(rng, gpu):
     side, shape = 8 * rng.integers(1, 3), (3, 20, 36)
-    corners, planes = rng.integers(0, shape, (40, 3)), noise(rng, *shape)
-    columns, rows, readers = noise(rng, 40, side), noise(rng, 40, side), noise(rng, 40, 3, side)
-    results = []
-    for backend in (CPU, fake_gpu):
-        added, sums, places = map(backend.upload, (planes.copy(), np.zeros_like(readers), corners))
-        add_patches(backend, added, 0, places, backend.upload(columns), backend.upload(rows))
-        read_patches(backend, backend.upload(planes), 0, places, backend.upload(readers), sums)
-        results.append(np.append(*backend.download_all(added, sums)))
-    np.testing.assert_allclose(*results, atol=1e-4)
+    corners, filters = rng.integers((0, -30, -30), (3, 50, 50), (40, 3)), noise(rng, *shape)
+    columns, rows, spectrum = noise(rng, 40, 3, side), noise(rng, 40, 3, side), noise(rng, *shape[1:])
+    summed = on_both(gpu, spectrum_of_patches, filters, corners, columns[:, 0].copy(), rows[:, 0].copy())
+    np.testing.assert_allclose(*summed, atol=2e-3)
+    np.testing.assert_allclose(*on_both(gpu, overlaps_of_patches, spectrum, filters, corners, columns, rows), atol=5e-3)
 
 
-def test_the_recurrence(rng):
-    now, before, copy = noise(rng, 3, 10, 14)
-    factor = rng.normal(size=now.shape).astype(np.float32)
-    expected = factor * now - before
-    recur(CPU, now, before, factor, copy)
-    np.testing.assert_allclose([before, copy], [expected, now], atol=1e-5)
+def test_the_peaks_of_a_run_of_planes(rng, gpu):
+    shape, planes = (18, 40), rng.integers(4, 8)
+    first, step = (np.exp(1j * rng.uniform(1, 9) * radii(shape, (1, 1))) for _ in range(2))
+    bars = [rng.uniform(6, 7, (2, planes, side)) for side in shape]
+    found, padded = on_both(gpu, lambda *given: plane_peaks(*given, 500), noise(rng, *shape), first, step, *bars)
+    assert 20 < found.shape[1] < 500
+    np.testing.assert_allclose(found[:, found[0].argsort()], padded[:, padded[1] > 0], atol=1e-3)
 
 
-def test_the_peaks_above_a_bar(rng):
-    pairs, (bar_y, bar_x) = noise(rng, 3, 18, 25), (rng.uniform(1, 1.4, (5, n)).astype(np.float32) for n in (18, 25))
-    (places, values), expected = (high_values(backend, pairs, bar_y, bar_x) for backend in (CPU, PLAIN))
-    assert len(places) > 20
-    np.testing.assert_array_equal([places, values], expected)
+def test_pairs_against_a_tree(rng):
+    points = rng.uniform(-1, 1, (300, 3)) * rng.uniform(0.5, 12, 3)
+    points[:3] = points[3]
+    assert sorted(map(tuple, pairs_within(points).T.tolist())) == sorted(KDTree(points).query_pairs(1))
 
 
 def test_rings_about_centres_in_and_beyond_the_image(rng):

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from holoflow.acquisition.simulated import SimulatedCamera
+from holoflow.optics import backpropagation
+from holoflow.pipeline.bench import time_frames
 from holoflow.pipeline.localiser import Localiser
 from holoflow.rig import POSITION, Frame, vectors
 from tests.support.exact import Ellipsoid, ExactScene, rig_of
@@ -58,13 +60,23 @@ def test_a_mixture_with_a_rod(gpu):
     assert counts == [4, 4]
 
 
-def test_a_tracked_frame_waits_for_the_device_only_a_few_times(fake_gpu, small_rig, frames, monkeypatch):
-    localiser, waits = Localiser(small_rig, frames, EMPTY_CELL, device="cuda"), []
-    download = fake_gpu.xp.ndarray.get
-    monkeypatch.setattr(fake_gpu.xp.ndarray, "get", lambda array: waits.append(frame.number) or download(array))
-    for frame in frames:
-        localiser(frame)
-    assert np.median(np.bincount(waits)[3:]) <= 14
+@pytest.mark.parametrize("background", [EMPTY_CELL, None], ids=["given", "estimated"])
+def test_a_tracked_frame_waits_twice_and_makes_six_copies(fake_gpu, small_rig, frames, background):
+    counts, seen = fake_gpu.xp.counts, []
+
+    def counted():
+        for frame in frames:
+            yield frame
+            seen.append((counts.waits, counts.copies))
+
+    localiser = Localiser(small_rig, frames, background, device="cuda")
+    timing = time_frames(localiser, counted())
+    assert np.median(np.diff(seen, axis=0)[3:], axis=0).tolist() == [timing.waits, timing.copies] == [2, 6]
+
+
+def test_a_search_makes_room_for_all_its_peaks(gpu, small_rig, frames, monkeypatch):
+    monkeypatch.setattr(backpropagation, "FIRST_ROOM", 1)
+    assert min(compare(small_rig, frames, frames[:1], EMPTY_CELL)[1]) >= 3
 
 
 def test_a_background_averaged_over_time(gpu, small_rig, frames):

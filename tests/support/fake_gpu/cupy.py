@@ -2,9 +2,11 @@
 
 Its arrays neither mix with NumPy's nor turn into them unasked. It offers only names and parameters that CuPy has:
 to use another, check CuPy's reference and add it to the tables here. While a graph is captured it refuses what
-CuPy does, and a launch repeats the captured calls on the same memory.
+CuPy does, and a launch repeats the captured calls on the same memory. It counts copies and waits, and does
+the arithmetic on a thread of its own, so that the caller's processor time is the host's alone.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
@@ -20,8 +22,7 @@ METHODS = {
     **dict.fromkeys(["copy", "ravel"], "order"),
     **dict.fromkeys(["argmax", "argmin", "argsort"], "axis"),
     "astype": "dtype copy",
-    "diagonal": "offset axis1 axis2",
-    "transpose": "first second third",
+    "cumsum": "axis dtype out",
     "view": "dtype",
     "clip": "min max out",
     "swapaxes": "axis1 axis2",
@@ -36,15 +37,21 @@ FUNCTIONS = {
     "flatnonzero": "a",
     "median": "a axis",
     "roll": "a shift axis",
+    "searchsorted": "a v side",
     "unravel_index": "indices dims",
     "where": "condition x y",
 }
 UFUNCS = "abs add conj cos divide exp floor hypot isfinite log maximum minimum multiply rint sin sqrt subtract"
 ATOMIC_TYPES = "int32 int64 uint32 uint64 float16 float32 float64"
 ALIGNMENT = 512
+VIEWS = "__getitem__ getattr ravel reshape view"
 UNCAPTURABLE = "bincount flatnonzero item matmul nonzero tolist unravel_index"
 
+SMALL = 20_000  # numbers; a call on fewer costs the host about as much as CuPy's launch of a kernel would
+
 _captured = None  # while a graph is captured, the calls in it
+_device = ThreadPoolExecutor(1)
+counts = SimpleNamespace(copies=0, waits=0)
 
 
 def _outside_capture(name):
@@ -55,7 +62,11 @@ def _outside_capture(name):
 def _run(function, *args, **kwargs):
     if function.__name__ in UNCAPTURABLE.split():
         _outside_capture(function.__name__)
-    result = function(*args, **kwargs)
+        counts.waits += function.__name__ != "matmul"
+    operands = [*args, getattr(function, "__self__", None)]
+    is_large = any(isinstance(it, np.ndarray) and it.size > SMALL for it in operands)
+    is_large = is_large and function.__name__ not in VIEWS.split()
+    result = _device.submit(function, *args, **kwargs).result() if is_large else function(*args, **kwargs)
     result = np.asarray(result) if isinstance(result, np.generic) else result
     if _captured is not None:
         _captured.append((partial(function, *args, **kwargs), result))
@@ -163,6 +174,7 @@ class ndarray(NDArrayOperatorsMixin):
 
     def get(self):
         _outside_capture("A download")
+        counts.copies, counts.waits = counts.copies + 1, counts.waits + 1
         return self._values.copy()
 
     @property
@@ -173,6 +185,8 @@ class ndarray(NDArrayOperatorsMixin):
 def _index(index):
     """Indices alone may come from the host."""
     parts = index if isinstance(index, tuple) else (index,)
+    counts.copies += sum(isinstance(part, np.ndarray | list) for part in parts)
+    counts.waits += sum(isinstance(part, ndarray) and part.dtype == bool for part in parts)
     return tuple(part._values if isinstance(part, ndarray) else part for part in parts)
 
 
@@ -180,6 +194,7 @@ def asarray(a, dtype=None):
     if isinstance(a, ndarray):
         return _run(np.asarray, a._values, dtype)
     _outside_capture("An upload")
+    counts.copies += 1
     return ndarray(np.array(a, dtype))
 
 
@@ -243,7 +258,7 @@ class Stream:
     def end_capture(self):
         global _captured
         calls, _captured = _captured, None
-        return SimpleNamespace(launch=partial(_launch, calls))
+        return SimpleNamespace(launch=lambda: _device.submit(_launch, calls).result())
 
     def record(self):
         return SimpleNamespace(writes=self.writes)
