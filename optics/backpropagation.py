@@ -42,6 +42,10 @@ class Peaks(NamedTuple):
     noise: np.ndarray  # the standard deviation there, over that in the middle of a wide view
     share: np.ndarray  # of a particle's cone that lands in the view
 
+    def where(self, mask: np.ndarray) -> "Peaks":
+        """Return the peaks for which the mask is true."""
+        return Peaks(*(column.compress(mask, axis=0) for column in self))
+
 
 class Backpropagator:
     """Gives volumes in which a model particle is a positive real peak.
@@ -106,15 +110,15 @@ class Backpropagator:
         return plane_peaks(self.backend, spectrum, batch.first, batch.step, bars[:, None, None] * down, across, room)
 
     def _located(self, batches: Sequence[PlaneBatch], tables: Sequence[np.ndarray]) -> Peaks:
+        tables = [table[:, : np.count_nonzero(table[1])] for table in tables]
         places, height = np.concatenate([np.empty((2, 0)), *tables], axis=1)
         layouts = np.array([(batch.planes.start, *batch.shape) for batch in batches], np.intp).reshape(-1, 3)
-        (found,) = np.nonzero(height)
-        first, rows, columns = np.repeat(layouts, [table.shape[1] for table in tables], axis=0)[found].T
-        lines, x = np.divmod(places[found].astype(np.intp), columns)
+        first, rows, columns = np.repeat(layouts.T, [table.shape[1] for table in tables], axis=1)
+        lines, x = np.divmod(places.astype(np.intp), columns)
         z, y = first + lines // rows, lines % rows
         (y_um, *down), (x_um, *across) = self._tables[0][:, z, y], self._tables[1][:, z, x]
         xyz_um, (noise, share) = np.column_stack([x_um, y_um, self.sampling.planes_um[z]]), np.multiply(down, across)
-        return Peaks(*(column[share > LEAST_SHARE] for column in (xyz_um, height[found], noise, share)))
+        return Peaks(xyz_um, height, noise, share).where(share > LEAST_SHARE)
 
     def _plane_batch(self, planes: slice, shape: tuple[int, ...]) -> PlaneBatch:
         sampling, backend, z_um, bars = self.sampling, self.backend, self.sampling.planes_um[planes], []

@@ -150,7 +150,7 @@ class Localiser:
         found = Detections(
             frame.number,
             frame.time_s,
-            rows[reported],
+            rows.compress(reported),
             explained=result.explained,
             ballistic=notes.ballistic_share(result.variance),
             saturated=saturated_share(frame.pixels),

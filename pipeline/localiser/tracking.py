@@ -12,15 +12,11 @@ class TrackedParticles:
 
     def __init__(self) -> None:
         self._tracker = Tracker()
-        self._numbers, self._xyz_um = np.empty(0, np.int64), np.empty((0, 3))
+        self._xyz_um = np.empty((0, 3))
 
     def shifts_um(self, time: float, sampling: Sampling) -> np.ndarray:
         """Return how far each object of the last frame should appear to have moved by `time`, as (n, 3)."""
-        expected_um = self._xyz_um.copy()
-        if len(expected_um):
-            prediction = self._tracker.predict(time)
-            _, tracks, objects = np.intersect1d(prediction.particle, self._numbers, True, return_indices=True)
-            expected_um[objects] = prediction.xyz_um[tracks]
+        expected_um = self._tracker.predict(time).xyz_um[: len(self._xyz_um)]
         return sampling.apparent(expected_um) - sampling.apparent(self._xyz_um)
 
     def update(self, time: float, apparent: np.ndarray, sampling: Sampling) -> np.ndarray:
@@ -28,11 +24,11 @@ class TrackedParticles:
         rows = apparent.copy()
         self._xyz_um, error_um = sampling.true(vectors(rows, POSITION), vectors(rows, ERROR))
         sizes = rows["diameter_um"], rows["diameter_error_um"]
-        self._numbers, velocity = self._tracker.update(time, self._xyz_um, error_um, *sizes)
-        rows["particle"], refined = self._numbers, self._tracker.diameters(self._numbers)
+        numbers, velocity = self._tracker.update(time, self._xyz_um, error_um, *sizes)
+        rows["particle"], refined = numbers, self._tracker.diameters(numbers)
         rows["diameter_um"], rows["diameter_error_um"] = np.where(np.isnan(refined[0]), sizes, refined)
         for name, column in zip(
-            POSITION + VELOCITY + ERROR, np.hstack([self._xyz_um, velocity, error_um]).T, strict=True
+            POSITION + VELOCITY + ERROR, (*self._xyz_um.T, *velocity.T, *error_um.T), strict=True
         ):
             rows[name] = column
         return rows

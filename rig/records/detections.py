@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 POSITION = ("x_um", "y_um", "z_um")
 VELOCITY = ("vx_um_s", "vy_um_s", "vz_um_s")  # per frame where the frames have no times; NaN until known
@@ -31,7 +30,7 @@ PARTICLE = np.dtype(
 
 def vectors(particles: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
     """Columns of a `PARTICLE` array side by side, as (n, len(names)) float64."""
-    return structured_to_unstructured(particles[list(names)], dtype=np.float64)
+    return np.stack([particles[name] for name in names], axis=-1, dtype=np.float64)
 
 
 @dataclass(frozen=True)

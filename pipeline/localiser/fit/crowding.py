@@ -37,16 +37,15 @@ class PersistenceFilter:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._spectrum: Array = None
-        self._lasted: dict[int, float] = {}
+        self._tracks, self._lasted = np.empty(0, np.int64), np.empty(0)
 
     def confirm(self, tracks: np.ndarray, confidence: np.ndarray, spectrum: Array, crowded: bool) -> np.ndarray:
         """Return the confidence in each track's particle, given how long it has lasted through crowded frames."""
+        lasted = np.full(len(tracks), 0 if crowded else CONFIRMING_CHANGE, float)
         if crowded:
-            change = 1 - self._similarity(spectrum)
-            lasted = np.array([self._lasted.get(track, -change) + change for track in tracks.tolist()])
-        else:
-            lasted = np.full(len(tracks), CONFIRMING_CHANGE)
-        self._spectrum, self._lasted = spectrum, dict(zip(tracks.tolist(), lasted.tolist(), strict=True))
+            _, now, before = np.intersect1d(tracks, self._tracks, assume_unique=True, return_indices=True)
+            lasted[now] = self._lasted[before] + 1 - self._similarity(spectrum)
+        self._spectrum, self._tracks, self._lasted = spectrum, tracks.copy(), lasted
         if not crowded:
             return confidence
         confirmed, believed = lasted >= CONFIRMING_CHANGE, confidence > 0.5

@@ -92,7 +92,7 @@ class SteadyFitter:
         """The peaks were found under the noise of `like`, and are judged under that of `guess`."""
         sampling, beads = self._operators.sampling, guess.particles
         is_bright = peaks.height > NEW_SIZE * least_amplitude(like) * like.information * peaks.share
-        peaks = Peaks(*(column[is_bright | (peaks.share < SLIVER)] for column in peaks))
+        peaks = peaks.where(is_bright | (peaks.share < SLIVER))
         peaks = peaks._replace(height=peaks.height * (guess.information / like.information))
         found = likely_peaks(sampling, peaks, guess.information, large_amplitude(guess))
         xyz_um = np.concatenate([beads.xyz_um, found.xyz_um])

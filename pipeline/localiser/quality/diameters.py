@@ -14,7 +14,7 @@ from ..fit.amplitudes import SPECKLE_PER_CONTRAST
 from ..fit.gauss_newton import Fit, Uncertainty
 from ..fit.operators import SIZE_RATIOS, Operators
 
-FEWEST_TO_COMPARE = 8
+FEWEST_TO_COMPARE, TAPER_STEPS = 8, 64
 USUAL_CONTRAST_SPREAD = 0.1  # of the index contrast, where the beads are too few to show it
 MODEL_ERROR, SMALL_MODEL_ERROR = 0.035, 0.02  # of the model particle's diameter; the second at one resolution across
 UNLIKE_ERROR = 0.25  # of a bead's log size over the model particle's, since a taper only approximates that
@@ -44,7 +44,9 @@ def size_beads(operators: Operators, fit: Fit, beads: Scatterers, uncertainty: U
 
     table_kz, table_log = (np.maximum.accumulate(each) for each in moments(operators.sized_spectra))
     tapers_um = beads.taper_um + np.c_[[0, 1]] * uncertainty.taper_error_um
-    own_kz, own_log = moments(model * np.exp(tapers_um[..., None] * relative_kz))
+    steps_um = np.linspace(tapers_um.min(), tapers_um.max(), TAPER_STEPS)
+    tapered = moments(model * np.exp(steps_um[:, None] * relative_kz))
+    own_kz, own_log = (np.interp(tapers_um, steps_um, each) for each in tapered)
     by_taper, wider = np.interp(own_kz, table_kz, log_ratios)
     taper_variance = np.maximum(wider - by_taper, 1e-3) ** 2 + (abs(by_taper) > 0.9 * log_ratios[-1])
     log_amplitude = own_log[0] + np.log(abs(beads.amplitude) + 1e-9)

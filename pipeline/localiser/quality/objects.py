@@ -39,6 +39,8 @@ def group_objects(sampling: Sampling, particles: Scatterers, unexplained: float)
     if count > CLUSTERED * by_chance + 0.02 * in_view.sum():
         links.append(touching)
     first, second = np.concatenate(links, axis=1)
+    if not len(first):
+        return np.arange(len(particles))
     graph = coo_array((np.ones(len(first)), (first, second)), shape=(len(particles),) * 2)
     return connected_components(graph, directed=False)[1]
 
