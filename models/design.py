@@ -13,6 +13,7 @@ class Design(Table):
     kind: Literal["small", "published"] = "small"
     experts: int = Field(default=3, ge=1, le=16)
     channels: int = Field(default=64, ge=2, le=512)  # at the finest scale
+    informed: bool = True  # whether a small network is told the noise level, and spared the light of far-off beads
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:

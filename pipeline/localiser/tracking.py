@@ -27,8 +27,6 @@ class TrackedParticles:
         numbers, velocity = self._tracker.update(time, self._xyz_um, error_um, *sizes)
         rows["particle"], refined = numbers, self._tracker.diameters(numbers)
         rows["diameter_um"], rows["diameter_error_um"] = np.where(np.isnan(refined[0]), sizes, refined)
-        for name, column in zip(
-            POSITION + VELOCITY + ERROR, (*self._xyz_um.T, *velocity.T, *error_um.T), strict=True
-        ):
+        for name, column in zip(POSITION + VELOCITY + ERROR, (*self._xyz_um.T, *velocity.T, *error_um.T), strict=True):
             rows[name] = column
         return rows

@@ -39,7 +39,7 @@ class Maxima:
         fit = operators.solver.evaluate(operators.hologram(scene.flat))
         if fit.information < PLAIN_SNR**2 and rng.random() < recipe.data.residuals:
             fit = (_subtract_sure_maxima if rng.random() < 0.4 else _subtract_rough_fit)(operators, fit, scene, rng)
-        inputs = gather_network_inputs(operators.backpropagator, fit)
+        inputs = gather_network_inputs(operators.backpropagator, fit, recipe.network.informed)
         remaining = _voxels(operators, scene.truth_um)
         remaining = np.delete(
             remaining, match(_voxels(operators, fit.particles.xyz_um), remaining, HIT_VOXELS)[1], axis=0

@@ -42,11 +42,11 @@ class SmallDetector:
 
     def __init__(self, weights: Weights, backend: Backend) -> None:
         self._gate, self._runtime = OnnxGate(weights), choose_runtime(backend, weights)
-        self.name, self.note = self._runtime.name, self._runtime.note
+        self.name, self.note, self._informed = self._runtime.name, self._runtime.note, weights.design.informed
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
         """Return the function that proposes particles. It reads the fit's residual, and not the frame."""
-        return partial(network_peaks, operators.backpropagator, self._runtime)
+        return partial(network_peaks, operators.backpropagator, self._runtime, self._informed)
 
     def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
         """Return how much each expert counts for this frame."""

@@ -11,6 +11,7 @@ from ..fit.gauss_newton import Fit
 
 SATURATING_SNR = 5  # well above this, a particle's peak is PEAK however quiet the frame; below it, a log-likelihood
 PEAK = 4
+NOISE_UNIT = 0.4  # what the noise comes to at that ratio
 LEAST_SNR = 2.9
 LEAST_AMPLITUDE = 0.15
 SPENT_SCALE = 20  # a fit of the densest sample that can be solved then counts about 1 more
@@ -35,8 +36,11 @@ class NetworkInputs:
         return windows[tuple(self.maxima[which].T)]
 
 
-def gather_network_inputs(backpropagator: Backpropagator, fit: Fit) -> NetworkInputs:
-    """Refocus the residual of a fit over the view, and find the maxima that could be particles."""
+def gather_network_inputs(backpropagator: Backpropagator, fit: Fit, informed: bool = True) -> NetworkInputs:
+    """Refocus the residual of a fit over the view, and find the maxima that could be particles.
+
+    Unless the network is `informed`, the volume is in units of its noise, and nothing says how high a bead would be.
+    """
     backend, sampling, xp = backpropagator.backend, backpropagator.sampling, backpropagator.backend.xp
     shape = (len(sampling.planes_um), *sampling.grid)
     volume = xp.zeros((2, *(shape + 2 * MARGIN)), np.float32)
@@ -45,10 +49,13 @@ def gather_network_inputs(backpropagator: Backpropagator, fit: Fit) -> NetworkIn
         backend.upload(share[:, :side]) for share, side in zip(backpropagator.shares, shape[1:], strict=True)
     )
 
+    def scale_at(information: Array) -> Array:
+        return PEAK / (information + SATURATING_SNR**2) if informed else NOISE_UNIT / xp.sqrt(information)
+
     def fill(batch: PlaneBatch) -> tuple[Array, Array]:
         """Refocus into the volume; return the voxels that are high enough, and the information at each."""
         information = (fit.information * down[batch.planes, :, None]) * across[batch.planes, None, :]
-        scale, real = PEAK / (information + SATURATING_SNR**2), xp.empty(information.shape, np.float32)
+        scale, real = scale_at(information), xp.empty(information.shape, np.float32)
         for z, field in enumerate(backpropagator.refocus(fit.residual, fit.noise.weights, batch)):
             real[z] = field.real
             xp.multiply(field.imag, scale[z], out=inner[1, batch.planes.start + z])
@@ -65,11 +72,17 @@ def gather_network_inputs(backpropagator: Backpropagator, fit: Fit) -> NetworkIn
     top = height >= volume.ravel()[centres[:, None] + around].max(axis=1)
     voxels, height, information = voxels[top], height[top], information[top]
 
-    expected = PEAK * information / (information + SATURATING_SNR**2)
+    expected = information * scale_at(information)
     snr = height / expected * xp.sqrt(information)
     depth = backend.upload(abs(sampling.planes_um) / sampling.focus_depth_um)[voxels[:, 0]]
     # Near the focal plane a particle overlaps its twin image, and the network needs to know.
-    context = [expected - 2, xp.log(information) - 4, height - 2, snr.clip(0, 8) - 4, 4 / (1 + depth**2)]
+    context = [
+        informed * (expected - 2),
+        informed * (xp.log(information) - 4),
+        height - 2,
+        snr.clip(0, 8) - 4,
+        4 / (1 + depth**2),
+    ]
     # So it does if this is a residual, whose noise the fit has flattened, and whose maxima may be misfits.
     spent = min(len(fit.particles), 1) + SPENT_SCALE * len(fit.particles) / sampling.independent_values
     context = xp.stack([*context, 2 * information / fit.information - 1, xp.zeros_like(height) + spent], axis=1)

@@ -48,11 +48,11 @@ def likely_peaks(sampling: Sampling, peaks: Peaks, information: float, largest_s
 
 
 def network_peaks(
-    backpropagator: Backpropagator, network: Runtime, fit: Fit, least_chance: float
+    backpropagator: Backpropagator, network: Runtime, informed: bool, fit: Fit, least_chance: float
 ) -> tuple[Scatterers, np.ndarray]:
     """Return the particles to which the small network gives at least `least_chance`, and their chances."""
     backend, sampling = backpropagator.backend, backpropagator.sampling
-    evidence = gather_network_inputs(backpropagator, fit)
+    evidence = gather_network_inputs(backpropagator, fit, informed)
     batches = (slice(start, start + BATCH) for start in range(0, len(evidence.maxima), BATCH))
     answers = [network(evidence.blocks(backend.xp, it), evidence.context[it], evidence.hologram) for it in batches]
     answers = np.concatenate([np.empty((0, 4)), *answers])
