@@ -13,6 +13,7 @@ def compare_networks(
     output: Annotated[Path, Option("--output", "-o", help="The folder for the weights, tables and figures.")],
     recipe: Annotated[str, Argument(help="A .toml file, compare-small or compare-published.")] = "compare-small",
     steps: Annotated[int | None, Option(min=1, help="In place of the recipe's.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="In place of the recipe's.")] = None,
     frames: FramesOption = 3,
     workers: Annotated[int | None, Option(min=1, max=5, help="Networks to train at once.")] = None,
     device: DeviceOption = "auto",
@@ -24,7 +25,7 @@ def compare_networks(
     from ..training.evaluation import write_report
 
     base, results = Recipe.named(recipe), []
-    base = base.varied(steps=steps or base.schedule.steps)
+    base = base.varied(steps=steps or base.schedule.steps, seed=base.schedule.seed if seed is None else seed)
     with (
         open_results_folder(output, {"recipe": base.model_dump(), "frames": frames}),
         open_workers(workers, None, device, print) as helpers,
