@@ -41,7 +41,7 @@ class Waves:
         xyz_um = apparent_um(particles, self._rig, flat.shape)
         beads, model = Scatterers.at(xyz_um, np.nan_to_num(particles["strength"])), self._model
         field = model.field(model.spectrum(model.patches(beads), beads.amplitude))
-        return 1 + ResidualSpectrum(model).unexplained(self._hologram(flat), field)
+        return 1 + ResidualSpectrum(model).compare(self._hologram(flat), field)[0]
 
     def residual_of_spheres(self, flat: np.ndarray, particles: np.ndarray) -> np.ndarray:
         """Return the same for spheres that each have their own size. An unknown index is taken to be the rig's."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,13 @@ class Backpropagator:
         self._tables = [np.zeros((3, len(sampling.planes_um), most), np.float32) for most in np.max(shapes, axis=0)]
         self.shares = [table[2] for table in self._tables]
         self.plane_batches = list(map(self._plane_batch, batches, shapes))
+
+    @cached_property
+    def outside_share(self) -> float:
+        """The light that an even sample sends into the view from the planes around it, over that from within it."""
+        whole = np.multiply(*(share.sum(axis=1) for share in self.shares)).sum()
+        within = np.multiply(*(it[:, :n].sum(axis=1) for it, n in zip(self.shares, self.sampling.grid, strict=True)))
+        return float(whole / within.sum() - 1)
 
     def refocus(self, residual: Array, ring_weights: np.ndarray, batch: PlaneBatch) -> Iterator[Array]:
         """Yield the complex field in each of the batch's planes, over the view."""

@@ -1,6 +1,6 @@
 """A particle's light as a coarse grid of rays: which of them land in the view, and what those tell of its place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from .sampling import Sampling
 from .scatterers import Scatterers
 
 PATCH = 32  # rays along each axis, and samples across the patch that they make
+FOCUS_RANK = 3
 
 
 class Rays:
@@ -54,6 +55,27 @@ class Rays:
         by_ray = (by_column.reshape(-1, 6, PATCH) * across[:, None, :]).reshape(-1, PATCH)
         sums = product(backend, by_ray, self._moments[1].T)
         return product(backend, self._assembly, sums.reshape(-1, 36).T).reshape(4, 4, -1)
+
+    def foci(self, particles: Scatterers, per_ray: np.ndarray, apart_um: Sequence[np.ndarray]) -> np.ndarray:
+        """Return each particle's own light, refocused by the matched filter, as (n, planes, rows, columns), on the CPU.
+
+        `apart_um` has the (n, samples) distances from it along z, y and x, and `per_ray` is as for `information`.
+        """
+        left, strengths, right = np.linalg.svd(per_ray)  # a round pupil is nearly a sum of a few separable ones
+
+        def along(axis: int, shapes: np.ndarray) -> np.ndarray:
+            _, shift, bend = self.rates[axis]
+            depth, sideways = (
+                self.backend.cis(-um.astype(np.float32)[..., None] * rate)
+                for um, rate in ((apart_um[0], bend), (apart_um[1 + axis], shift))
+            )
+            weighted = (depth * self.seen(particles, axis)[:, None])[:, :, None] * shapes[:FOCUS_RANK].astype(
+                np.float32
+            )
+            return (weighted.reshape(len(depth), -1, PATCH) @ sideways.swapaxes(1, 2)).reshape(*weighted.shape[:3], -1)
+
+        foci = along(0, left.T * strengths[:, None]).swapaxes(2, 3) @ along(1, right)
+        return foci * particles.amplitude[:, None, None, None]
 
     def ring_shares(self, particles: Scatterers) -> np.ndarray:
         """Return how much of each ring of each particle's spectrum lands in the view, as (n, RINGS), on the CPU."""

@@ -13,6 +13,7 @@ from .sampling import RINGS
 
 SAMPLES_PER_ESTIMATE = 300  # independent values behind each ring's noise; it is then good to about 8%
 LANES = 64  # each ring is summed in this many parts, so that a GPU's threads do not queue to add to one
+DARKEST = 0.1  # of the beam's intensity; in a darker fringe the model's phase is too unsure
 QUIETEST = 0.2  # no ring counts as quieter than this, relative to those that hold the signal
 
 
@@ -63,17 +64,24 @@ class ResidualSpectrum:
         width = np.clip(SAMPLES_PER_ESTIMATE / (2.5 * independent + 1), 1, RINGS * 3 / math.sqrt(min(sampling.grid)))
         self._smoothing = np.exp(-0.5 * ((np.arange(RINGS) - np.arange(RINGS)[:, None]) / width[:, None]) ** 2)
 
-    def unexplained(self, hologram: Array, field: Array) -> Array:
-        """Return the hologram, of mean 1, less the field's intensity."""
-        model = field.real**2 + field.imag**2
-        # The frame's absolute level is unknown, and so is the light that unfitted particles add to it.
-        return hologram * model.mean() - model
+    def compare(self, hologram: Array, field: Array) -> tuple[Array, Array]:
+        """Return the hologram, of mean 1, less the field's intensity; and twice the change of field that is needed.
 
-    def spectrum(self, unexplained: Array, field: Array) -> Array:
-        """Return the change of field that would explain what is left, as a spectrum in µm²."""
+        The change is along the field, and mends its modulus. Both shot noise and the light of unfitted particles are
+        even in the modulus, whereas in intensity they are strongest in the bright fringes.
+        """
+        xp, model = self.backend.xp, field.real**2 + field.imag**2
+        # The frame's absolute level is unknown, and so is the light that unfitted particles add to it.
+        measured = hologram * model.mean()
+        ratio = xp.sqrt(xp.maximum(measured, 0) / xp.maximum(model, DARKEST))
+        return measured - model, field * (2 * (ratio - ratio.mean()))
+
+    def spectrum(self, change: Array) -> Array:
+        """Return the spectrum, in µm², of a complex change of field on the fine grid."""
         sampling = self.sampling
-        sample_um2 = math.prod(sampling.view_um) / math.prod(sampling.fine)
-        return analyse(self.backend, (unexplained * sample_um2) * field, sampling.padded_fine, sampling.padded_grid)
+        spectrum = analyse(self.backend, change, sampling.padded_fine, sampling.padded_grid)
+        spectrum *= math.prod(sampling.view_um) / math.prod(sampling.fine)
+        return spectrum
 
     def ring_sums(self, values: Array) -> Array:
         """Return the sum of a real spectrum over each ring."""

@@ -160,6 +160,13 @@ class Sampling:
         """The middle of the view in the focal plane, above which a point source lies."""
         return np.append((np.array(self.shape[::-1]) - 1) * self.light.pixel_um / 2, 0)
 
+    def within_reach(self, z_um: np.ndarray) -> np.ndarray:
+        """Return which depths are believable: a little outside the sample's, but not among its twin images."""
+        across_um = 2 * self.resolution_um
+        least_um = max(self.z_min_um - self.focus_depth_um, -across_um if self.z_min_um >= 0 else -np.inf)
+        most_um = min(self.z_max_um + self.focus_depth_um, across_um if self.z_max_um <= 0 else np.inf)
+        return (z_um > least_um) & (z_um < most_um)
+
     def in_view(self, xyz_um: np.ndarray) -> np.ndarray:
         """Return which of (n, 3) apparent positions lie over the field of view."""
         x, y = (xyz_um[:, axis] / self.light.pixel_um + 0.5 for axis in (0, 1))

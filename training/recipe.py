@@ -17,7 +17,7 @@ class Data(Table):
     """Which scenes a network learns from, and how often each is used."""
 
     beads: list[Annotated[int, Field(ge=0, le=20_000)]] = Field(default=[])  # on the published rig; else random rigs
-    residuals: float = Field(default=0.0, ge=0, le=1)  # the share of dense scenes shown with particles taken out
+    residuals: float = Field(default=0.0, ge=0, le=1)  # the share of dense scenes shown without far-off beads' light
     batch: PositiveInt = 4  # scenes in a step, for each process
     steps_per_scene: PositiveInt = 8  # simulating a scene costs many steps, so each is drawn from many times
     pool: PositiveInt = 200  # scenes to draw from, the newest

@@ -8,19 +8,19 @@ from .estimate.mean_particle import MeanParticle, measure, nearest_sphere
 from .estimate.rig import busiest_windows
 from .fit.crowding import is_crowded
 from .fit.gauss_newton import Fit
+from .fit.message_passing import cleared
 from .fit.neighbours import suppress_non_maxima
 from .fit.operators import Operators, check_size
-from .fit.rounds import drop_faint, fit_frame
+from .fit.rounds import fit_frame
 from .localiser import Localiser, one_blas_thread
 from .preprocess.calibrated import filled_in, pattern_overlap
 from .preprocess.flat_field import DARK, FlatField, smooth_background
 from .preprocess.lighting import saturated_share
-from .quality.candidates import PLAIN_SNR, REPORTED
+from .quality.candidates import REPORTED
 
 __all__ = [
     "DARK",
     "FEW_PARTICLES",
-    "PLAIN_SNR",
     "REPORTED",
     "Detect",
     "Detector",
@@ -32,7 +32,7 @@ __all__ = [
     "Operators",
     "busiest_windows",
     "check_size",
-    "drop_faint",
+    "cleared",
     "filled_in",
     "fit_frame",
     "gather_network_inputs",

@@ -9,7 +9,7 @@ from ...optics import Array, Scatterers
 from .detect.detectors import Detector
 from .detect.peaks import Detect
 from .fit.amplitudes import are_alike
-from .fit.crowding import is_crowded
+from .fit.crowding import CrowdingWatch
 from .fit.gauss_newton import Fit, explained_share
 from .fit.operators import Operators
 from .fit.rounds import fit_frame
@@ -39,20 +39,19 @@ class BeadModel:
         self._detector, self._fit, self._mixed, self._depth_error_um = detector, fit, mixed, depth_error_um
         self._usual_power = last.noise.power if last else math.inf
         self._first, self._last, self._steady = last, Candidates.none(), SteadyFitter(operators)
-        self._gate_due, self._gate = 0, {}
+        self._crowding, self._gate_due, self._gate = CrowdingWatch(), 0, {}
 
     def fit(self, hologram: Array, flat: Array, shifts_um: np.ndarray | None) -> FrameFit:
         """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if known."""
         operators, stopwatch = self.operators, self.operators.stopwatch
         detect = self._detector.for_frame(operators, flat)
-        if self._fit:
-            empty, fit, was_short = self._fit_beads(hologram, detect, shifts_um)
-        else:
-            empty = fit = operators.solver.evaluate(hologram)
-            was_short = False
+        empty, fit, was_short = self._fit_beads(hologram, detect, shifts_um)
         with stopwatch("report" if self._fit else "network"):
-            self._last = found = score_fit(operators, fit) if self._fit else score_network(operators, empty, detect)
-            crowded = is_crowded(operators, fit)
+            if crowded := self._crowding.judge(operators, empty, fit):
+                found = Candidates.none()
+            else:
+                found = score_fit(operators, fit) if self._fit else score_network(operators, empty, detect)
+            self._last = found
             if self._gate_due <= 0 and not was_short:
                 self._gate_due = GATE_FRAMES
                 self._gate = {
@@ -85,15 +84,23 @@ class BeadModel:
             is_foreign,
             has_changed,
             crowded,
-            empty.residual,
             self._gate,
         )
 
     def _fit_beads(self, hologram: Array, detect: Detect, shifts_um: np.ndarray | None) -> tuple[Fit, Fit, bool]:
         """The frame with no particles and with them, and whether the short fit was enough."""
         first, self._first, solver = self._first, None, self.operators.solver
-        if first and first.hologram.shape == hologram.shape and float(abs(first.hologram - hologram).max()) < 1e-5:
+        if (
+            self._fit
+            and first
+            and first.hologram.shape == hologram.shape
+            and float(abs(first.hologram - hologram).max()) < 1e-5
+        ):
             return solver.evaluate(hologram), first, False  # the estimate has fitted this very frame
+        if not self._fit or self._crowding.is_remembered:
+            empty = solver.evaluate(hologram)
+            if not self._fit or self._crowding.is_like_the_last(empty):
+                return empty, empty, False
         expected = None if shifts_um is None else self._expected(shifts_um)
         moved_um = np.empty(0) if shifts_um is None else np.hypot(*shifts_um[self._last.owner, :2].T)
         empty, fit, is_settled = self._steady.fit(hologram, expected, moved_um)

@@ -13,7 +13,6 @@ from ..warm_start import WarmStart
 from .detect.detectors import open_detector
 from .estimate.estimator import Estimator
 from .estimate.static_pattern import FEWEST_FRAMES, MOST_FRAMES, static_pattern
-from .fit.crowding import PersistenceFilter
 from .fit.operators import check_size
 from .model import FrameFit, SampleModel
 from .preprocess.background import Background
@@ -56,7 +55,7 @@ class Localiser:
         detector = open_detector(weights_of(rig), self._backend)
         self.device = f"{self._backend.name} with {detector.name}"
         self.estimator = Estimator(rig, first.pixels.shape, self._backend, detector, fit, self.stopwatch)
-        self._tracks, self._persistence = TrackedParticles(), PersistenceFilter(self._backend)
+        self._tracks = TrackedParticles()
         self._last_model: SampleModel | None = None
         self._depths = DepthWatch(self._backend)
         if known:
@@ -137,8 +136,7 @@ class Localiser:
         """Choose the rows to report, say how far to trust them, and let the background learn from the rest."""
         background, apparent_um = self._background, vectors(result.particles, POSITION)
         in_view = sampling.in_view(apparent_um)
-        confidence = rows["confidence"] * in_view
-        rows["confidence"] = self._persistence.confirm(rows["particle"], confidence, result.spectrum, result.crowded)
+        rows["confidence"] *= in_view
         present = float(result.stands_for[in_view].sum())
         reported = notes.worth_reporting(sampling, present, rows["confidence"])
         fitted = reported.copy()
@@ -154,7 +152,9 @@ class Localiser:
             explained=result.explained,
             ballistic=notes.ballistic_share(result.variance),
             saturated=saturated_share(frame.pixels),
-            completeness=notes.completeness(sampling, present + self._depths.count, reported),
+            completeness=0.0
+            if result.crowded
+            else notes.completeness(sampling, present + self._depths.count, reported),
             **result.gate,
         )
         if self._fit and background.can_learn:

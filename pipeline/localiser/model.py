@@ -21,8 +21,7 @@ class FrameFit:
     unexplained: Callable[[np.ndarray | None], Array]  # the hologram less all objects, or less those of a mask
     is_foreign: bool = False  # whether the frame holds something that the model cannot describe
     has_changed: bool = False  # whether its particles differ from those that the model was chosen for
-    crowded: bool = False  # whether the fit has so many particles that they may be fitting speckle
-    spectrum: Array = None  # of the hologram, for telling how far its speckle has changed
+    crowded: bool = False  # whether the fit has so many particles that they may be speckle, and are withheld
     gate: dict[str, Any] = field(default_factory=dict)  # the weights of the network's experts, by column
 
 

@@ -89,7 +89,7 @@ def test_backpropagation_focuses_a_particle_where_it_is(name):
     model = model_of(RIGS[name])
     sampling, residuals, backpropagator = model.sampling, ResidualSpectrum(model), Backpropagator(model)
     xyz_um = place_um(model, 0.3, 0.7, 0.6)
-    residual = residuals.spectrum(hologram_of(RIGS[name], model, xyz_um) - 1, np.complex64(1))
+    residual = residuals.spectrum(np.complex64(hologram_of(RIGS[name], model, xyz_um) - 1))
     weights, batches = np.ones(len(sampling.ring_k)), backpropagator.plane_batches
     volume = np.array([it.real for batch in batches for it in backpropagator.refocus(residual, weights, batch)])
     origin_um, voxel_um = sampling.voxel_frame()

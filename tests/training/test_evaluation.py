@@ -77,8 +77,8 @@ def test_the_shipped_network_is_evaluated():
     call("evaluate", "-o", "out", "--frames", "3", "--device", "cpu")
     scores = pd.read_csv("out/scores.csv").set_index(["value", "network", "method"]).sort_index()
     dense = scores.loc[100, "jaccard"]
-    assert dense["plain peaks", "one look"] < dense["shipped", "one look"] < dense["shipped", "two looks"]
-    assert dense["shipped", "two looks"] < dense["shipped", "with the fit"] > 0.95
+    assert dense["plain peaks", "one look"] + 0.2 < dense["shipped", "one look"] < dense["shipped", "with the fit"]
+    assert dense["shipped", "with the fit"] > 0.95
     assert scores.loc[(0.6, "shipped", "with the fit"), "jaccard"] > 0.95
     assert (scores.loc[100, "hits"] + scores.loc[100, "missed"] == 300).all()
     assert pd.read_csv("out/depth.csv")["z_um"].nunique() == 10

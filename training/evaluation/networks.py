@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...models import read_design
 from ...optics import CPU, Array, Backend, Scatterers, choose_backend
 from ...pipeline.localiser import (
     REPORTED,
@@ -29,7 +28,7 @@ from ..samples import Conditions, SimulatedHologram, shoot
 from ..scenes import HIT_VOXELS, SceneSource
 from .scores import by_depth, tally
 
-ONE_LOOK, TWO_LOOKS, WITH_FIT = "one look", "two looks", "with the fit"
+ONE_LOOK, WITH_FIT = "one look", "with the fit"
 PLAIN = "plain peaks"
 TRAINED, USUAL_BEADS = "beads", 1000
 UNSEEN = {  # as in the paper; a contrast is the bead's index less the medium's
@@ -104,10 +103,7 @@ def evaluate(case: EvaluationCase, name: str, weights: Path | None, device: str)
         alone, shares = _one_look(case, fitting.rig, fitting.estimator.detector, choose_backend(device))
     else:
         alone, shares = best_plain_peaks(Operators(fitting.rig, case.shape, CPU), case.holograms), []
-    found = {ONE_LOOK: alone}
-    if weights and read_design(weights).kind == "small":
-        found[TWO_LOOKS] = located(start_localiser(case, weights, False, device))
-    found[WITH_FIT] = located(fitting)
+    found = {ONE_LOOK: alone, WITH_FIT: located(fitting)}
 
     sample, keys, tables = case.rig.sample, {"network": name, "series": case.series, "value": case.value}, []
     layer_um = (sample.z_max_um - sample.z_min_um) / LAYERS

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...models.networks import DSN
-from ...optics import CPU, Scatterers
-from ...pipeline.localiser import PLAIN_SNR, Fit, NetworkInputs, Operators, drop_faint, fit_frame, gather_network_inputs
+from ...optics import CPU
+from ...pipeline.localiser import NetworkInputs, Operators, cleared, gather_network_inputs
 from ...simulation import match
 from ..recipe import Recipe
 from ..scenes import HIT_VOXELS, Scene
@@ -34,17 +34,13 @@ class Maxima:
 
     @classmethod
     def of(cls, scene: Scene, recipe: Recipe, rng: np.random.Generator) -> Self:
-        """Gather and label the maxima of a scene's refocused hologram, or at times of a partial fit's residual."""
+        """Gather and label the maxima of a scene's refocused hologram, at times `cleared` first."""
         operators = Operators(scene.rig, scene.flat.shape, CPU)
         fit = operators.solver.evaluate(operators.hologram(scene.flat))
-        if fit.information < PLAIN_SNR**2 and rng.random() < recipe.data.residuals:
-            fit = (_subtract_sure_maxima if rng.random() < 0.4 else _subtract_rough_fit)(operators, fit, scene, rng)
+        if rng.random() < recipe.data.residuals:
+            fit = cleared(operators, fit)
         inputs = gather_network_inputs(operators.backpropagator, fit, recipe.network.informed)
-        remaining = _voxels(operators, scene.truth_um)
-        remaining = np.delete(
-            remaining, match(_voxels(operators, fit.particles.xyz_um), remaining, HIT_VOXELS)[1], axis=0
-        )
-        real, offsets = _answers(inputs, remaining)
+        real, offsets = _answers(inputs, _voxels(operators, scene.truth_um))
         kept = rng.permutation(len(real))[:KEPT_MAXIMA]
         blocks, hologram = inputs.blocks(np, kept).astype(np.float16), inputs.hologram[:GATE_CROP, :GATE_CROP]
         return cls(blocks, inputs.context[kept], hologram.copy(), real[kept], offsets[kept], fit.information**0.5)
@@ -74,21 +70,6 @@ class Maxima:
         place = np.interp(-np.log(self.snr), -np.log(GUIDING_SNR), (0, len(shares) - 1))
         wanted = shares.new_tensor((1 - abs(np.arange(len(shares)) - place)).clip(0, None))
         return -(wanted * (shares + 1e-6).log()).sum()
-
-
-def _subtract_sure_maxima(operators: Operators, empty: Fit, scene: Scene, rng: np.random.Generator) -> Fit:
-    """As before a second look: the highest maxima are taken out, and a few of them are false."""
-    inputs = gather_network_inputs(operators.backpropagator, empty)
-    real, offsets = _answers(inputs, _voxels(operators, scene.truth_um))
-    high = inputs.height + rng.normal(0, 0.2, len(real)) > rng.uniform(2, 3.2)
-    sure = high & (rng.random(len(real)) < real + 0.1)
-    voxels = (inputs.maxima + offsets + rng.normal(0, 0.12, offsets.shape))[sure]
-    origin_um, voxel_um = operators.sampling.voxel_frame()
-    return operators.solver.evaluate(empty.hologram, Scatterers.at(origin_um + voxels[:, ::-1] * voxel_um, 0.95))
-
-
-def _subtract_rough_fit(operators: Operators, empty: Fit, _: Scene, rng: np.random.Generator) -> Fit:
-    return drop_faint(operators, fit_frame(operators, empty, rounds=int(rng.integers(1, 5))), rng)
 
 
 def _voxels(operators: Operators, xyz_um: np.ndarray) -> np.ndarray:

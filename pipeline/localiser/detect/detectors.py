@@ -1,14 +1,16 @@
 """A network of either design, with what turns a frame into its input and its answers into particles."""
 
-from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from ....models import OnnxGate, Weights, choose_runtime, read_weights
-from ....optics import Array, Backend
+from ....optics import Array, Backend, Scatterers
 from ..fit.gauss_newton import Fit
+from ..fit.message_passing import cleared
 from ..fit.operators import Operators
-from .network_inputs import gate_picture
+from .network_inputs import gate_picture, gather_network_inputs
 from .peaks import Detect, network_peaks
 
 
@@ -19,7 +21,7 @@ class Detector(Protocol):
     note: str  # why a quicker one is not used, if there is one
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
-        """Return the function that proposes particles in what a fit leaves of this flat-fielded frame."""
+        """Return the function that proposes particles in this flat-fielded frame."""
         ...
 
     def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
@@ -45,8 +47,14 @@ class SmallDetector:
         self.name, self.note, self._informed = self._runtime.name, self._runtime.note, weights.design.informed
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
-        """Return the function that proposes particles. It reads the fit's residual, and not the frame."""
-        return partial(network_peaks, operators.backpropagator, self._runtime, self._informed)
+        """Return the function that proposes particles. It reads the empty fit's residual, and not the frame."""
+
+        def detect(empty: Fit, least_chance: float) -> tuple[Scatterers, np.ndarray]:
+            seen = cleared(operators, empty) if self._informed else empty
+            inputs = gather_network_inputs(operators.backpropagator, seen, self._informed)
+            return network_peaks(operators.backpropagator, self._runtime, inputs, least_chance)
+
+        return detect
 
     def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
         """Return how much each expert counts for this frame."""

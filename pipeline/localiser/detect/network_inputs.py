@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ....models import BLOCK, GATE_SIDE
+from ....models import BATCH, BLOCK, GATE_SIDE
 from ....optics import Array, Backpropagator, PlaneBatch
 from ..fit.gauss_newton import Fit
 
@@ -14,7 +14,7 @@ PEAK = 4
 NOISE_UNIT = 0.4  # what the noise comes to at that ratio
 LEAST_SNR = 2.9
 LEAST_AMPLITUDE = 0.15
-SPENT_SCALE = 20  # a fit of the densest sample that can be solved then counts about 1 more
+FAINTEST_PUT_BACK = 0.05
 MARGIN = np.array(BLOCK) // 2
 
 
@@ -37,7 +37,7 @@ class NetworkInputs:
 
 
 def gather_network_inputs(backpropagator: Backpropagator, fit: Fit, informed: bool = True) -> NetworkInputs:
-    """Refocus the residual of a fit over the view, and find the maxima that could be particles.
+    """Refocus a fit's residual over the view, with its particles' own foci, and find the maxima.
 
     Unless the network is `informed`, the volume is in units of its noise, and nothing says how high a bead would be.
     """
@@ -52,18 +52,23 @@ def gather_network_inputs(backpropagator: Backpropagator, fit: Fit, informed: bo
     def scale_at(information: Array) -> Array:
         return PEAK / (information + SATURATING_SNR**2) if informed else NOISE_UNIT / xp.sqrt(information)
 
-    def fill(batch: PlaneBatch) -> tuple[Array, Array]:
-        """Refocus into the volume; return the voxels that are high enough, and the information at each."""
-        information = (fit.information * down[batch.planes, :, None]) * across[batch.planes, None, :]
-        scale, real = scale_at(information), xp.empty(information.shape, np.float32)
-        for z, field in enumerate(backpropagator.refocus(fit.residual, fit.noise.weights, batch)):
-            real[z] = field.real
-            xp.multiply(field.imag, scale[z], out=inner[1, batch.planes.start + z])
-        xp.multiply(real, scale, out=inner[0, batch.planes])
-        high = xp.flatnonzero(real > xp.maximum(LEAST_SNR * xp.sqrt(information), LEAST_AMPLITUDE * information))
+    def information_in(batch: PlaneBatch) -> Array:
+        return (fit.information * down[batch.planes, :, None]) * across[batch.planes, None, :]
+
+    def refocus(batch: PlaneBatch) -> None:
+        for z, field in enumerate(backpropagator.refocus(fit.residual, fit.noise.weights, batch), batch.planes.start):
+            inner[0, z], inner[1, z] = field.real, field.imag
+
+    def high_voxels(batch: PlaneBatch) -> tuple[Array, Array]:
+        """Scale the planes; return the voxels that are high enough, and the information at each."""
+        information, planes = information_in(batch), inner[:, batch.planes]
+        high = xp.flatnonzero(planes[0] > xp.maximum(LEAST_SNR * xp.sqrt(information), LEAST_AMPLITUDE * information))
+        planes *= scale_at(information)
         return high + batch.planes.start * shape[1] * shape[2], information.ravel()[high]
 
-    flat, information = map(xp.concatenate, zip(*backend.map(fill, backpropagator.plane_batches), strict=True))
+    backend.map(refocus, backpropagator.plane_batches)
+    _put_back_foci(backpropagator, fit, volume)
+    flat, information = map(xp.concatenate, zip(*backend.map(high_voxels, backpropagator.plane_batches), strict=True))
     voxels = xp.stack(xp.unravel_index(flat, shape), axis=1)
     strides = np.array(volume.strides[1:]) // volume.itemsize
     centres = ((voxels + xp.asarray(MARGIN)) * xp.asarray(strides)).sum(axis=1)
@@ -83,13 +88,38 @@ def gather_network_inputs(backpropagator: Backpropagator, fit: Fit, informed: bo
         snr.clip(0, 8) - 4,
         4 / (1 + depth**2),
     ]
-    # So it does if this is a residual, whose noise the fit has flattened, and whose maxima may be misfits.
-    spent = min(len(fit.particles), 1) + SPENT_SCALE * len(fit.particles) / sampling.independent_values
-    context = xp.stack([*context, 2 * information / fit.information - 1, xp.zeros_like(height) + spent], axis=1)
+    # The last place is for weights that were also trained on what a fit had left, and tells them that this is not.
+    context = xp.stack([*context, 2 * information / fit.information - 1, xp.zeros_like(height)], axis=1)
 
     return NetworkInputs(
         volume, voxels, height, height / expected, information, context, gate_picture(backpropagator, fit)
     )
+
+
+def _put_back_foci(backpropagator: Backpropagator, fit: Fit, volume: Array) -> None:
+    """Add to the refocused residual each subtracted particle's own focus, but not the light that it sends further."""
+    model, backend, sampling = backpropagator.model, backpropagator.backend, backpropagator.sampling
+    (origin_um, voxel_um), per_ray = sampling.voxel_frame(), model.patch_information(fit.noise.weights)
+    inner_shape = np.array(volume.shape[1:]) - 2 * MARGIN
+    particles = fit.particles[abs(fit.particles.amplitude) > FAINTEST_PUT_BACK]
+    for start in range(0, len(particles), BATCH):
+        some = particles[start : start + BATCH]
+        exact = ((some.xyz_um - origin_um) / voxel_um).T[::-1, :, None]
+        voxels = [
+            np.rint(at).astype(np.intp) + np.arange(-reach, reach + 1) for at, reach in zip(exact, MARGIN, strict=True)
+        ]
+        foci = model.host_rays.foci(
+            some, per_ray, [(voxels[axis] - exact[axis]) * voxel_um[2 - axis] for axis in range(3)]
+        )
+        z, y, x = (
+            np.where((at >= 0) & (at < side), at + margin, -1)
+            for at, side, margin in zip(voxels, inner_shape, MARGIN, strict=True)
+        )
+        places = ((z[:, :, None] * volume.shape[2] + y[:, None])[..., None] * volume.shape[3]) + x[:, None, None]
+        inside = (z >= 0)[:, :, None, None] & (y >= 0)[:, None, :, None] & (x >= 0)[:, None, None]
+        places, foci = backend.upload(places[inside]), backend.upload(foci[inside])
+        backend.xp.add.at(volume[0].ravel(), places, foci.real)
+        backend.xp.add.at(volume[1].ravel(), places, foci.imag)
 
 
 def gate_picture(backpropagator: Backpropagator, fit: Fit) -> Array:

@@ -11,9 +11,9 @@ from ....models import BATCH, Runtime
 from ....optics import Array, Backpropagator, Peaks, PlaneBatch, Queued, Sampling, Scatterers
 from ..fit.gauss_newton import Fit
 from ..fit.neighbours import SAME_FOCUS, suppress_non_maxima
-from .network_inputs import gather_network_inputs
+from .network_inputs import NetworkInputs
 
-# What a network sees in what a fit leaves of a frame: the particles of at least some chance, and their chances.
+# What a network sees in a frame, given its empty fit: the particles of at least some chance, and their chances.
 Detect: TypeAlias = Callable[[Fit, float], tuple[Scatterers, np.ndarray]]
 
 THRESHOLD_SNR = 4.2  # noise passes this a few dozen times in ten million voxels, and the fit removes those
@@ -48,17 +48,16 @@ def likely_peaks(sampling: Sampling, peaks: Peaks, information: float, largest_s
 
 
 def network_peaks(
-    backpropagator: Backpropagator, network: Runtime, informed: bool, fit: Fit, least_chance: float
+    backpropagator: Backpropagator, network: Runtime, inputs: NetworkInputs, least_chance: float
 ) -> tuple[Scatterers, np.ndarray]:
     """Return the particles to which the small network gives at least `least_chance`, and their chances."""
     backend, sampling = backpropagator.backend, backpropagator.sampling
-    evidence = gather_network_inputs(backpropagator, fit, informed)
-    batches = (slice(start, start + BATCH) for start in range(0, len(evidence.maxima), BATCH))
-    answers = [network(evidence.blocks(backend.xp, it), evidence.context[it], evidence.hologram) for it in batches]
+    batches = (slice(start, start + BATCH) for start in range(0, len(inputs.maxima), BATCH))
+    answers = [network(inputs.blocks(backend.xp, it), inputs.context[it], inputs.hologram) for it in batches]
     answers = np.concatenate([np.empty((0, 4)), *answers])
-    chance, size = expit(answers[:, 0]), backend.download(evidence.size)
+    chance, size = expit(answers[:, 0]), backend.download(inputs.size)
     origin_um, voxel_um = sampling.voxel_frame()
-    xyz_um = origin_um + (backend.download(evidence.maxima) + answers[:, 1:])[:, ::-1] * voxel_um
+    xyz_um = origin_um + (backend.download(inputs.maxima) + answers[:, 1:])[:, ::-1] * voxel_um
     (keep,) = np.nonzero(chance > least_chance)
     keep = keep[suppress_non_maxima(sampling, xyz_um[keep], chance[keep], *SAME_FOCUS)]
     return Scatterers.at(xyz_um[keep], size[keep]), chance[keep]

@@ -21,10 +21,8 @@ class PublishedDetector:
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
         """Return the function that proposes the particles of this flat-fielded frame."""
 
-        def detect(fit: Fit, _least_chance: float) -> tuple[Scatterers, np.ndarray]:
-            """It reads whole holograms only, and its read-out says yes or no."""
-            if len(fit.particles):
-                return Scatterers.none(), np.empty(0)
+        def detect(_empty: Fit, _least_chance: float) -> tuple[Scatterers, np.ndarray]:
+            """Its read-out says yes or no."""
             hologram = self._network.head.bias.new_tensor(self._download(flat))
             xyz_um = networks.find_beads(self._network, operators.sampling, hologram)
             return Scatterers.at(xyz_um), np.ones(len(xyz_um))

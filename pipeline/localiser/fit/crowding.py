@@ -4,17 +4,14 @@ import math
 
 import numpy as np
 
-from ....optics import Array, Backend, Sampling
+from ....optics import Sampling
 from .gauss_newton import Fit
 from .operators import Operators
 
 NOISE_GAIN = 22  # the χ² that one more particle takes from pure noise, at the best of a million places
 HEAVY_DISCOUNT = 0.56
 SOUND_SNR = 9  # discounted; in simulation, nine in ten particles are real in a crowded fit whose typical one has this
-CONFIRMING_CHANGE = 1.4  # wholly new speckle patterns that a particle must last through
-CONFIRMED_ODDS = 50  # by which that speaks for it
-HOLDING_SHARE = 0.82  # where fewer last that long, the fit has lost its hold, and even those are doubtful
-FIRM_SHARE = 0.87  # where this many do, the new ones are sound too
+THINNER, LONGEST_WAIT = 1.05, 32  # a rise in information, and a number of frames, after which a fit is tried again
 
 
 def snr_discount(sampling: Sampling, fit: Fit) -> float:
@@ -25,38 +22,33 @@ def snr_discount(sampling: Sampling, fit: Fit) -> float:
 def is_crowded(operators: Operators, fit: Fit) -> bool:
     """Return whether the fit has so many particles, each of so little effect, that they may be fitting speckle."""
     discount = snr_discount(operators.sampling, fit)
-    if discount > HEAVY_DISCOUNT:
+    if fit.is_solved or discount > HEAVY_DISCOUNT:
         return False
     snr = operators.solver.uncertainty(fit, fit.particles[operators.sampling.in_view(fit.particles.xyz_um)])[0]
     return not len(snr) or discount * float(np.median(snr)) < SOUND_SNR
 
 
-class PersistenceFilter:
-    """Vouches for particles in crowded frames. A false one belongs to one speckle pattern, and dies with it."""
+class CrowdingWatch:
+    """Remembers a crowded frame, so that others as dense are withheld at once, and only now and then fitted."""
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-        self._spectrum: Array = None
-        self._tracks, self._lasted = np.empty(0, np.int64), np.empty(0)
+    def __init__(self) -> None:
+        self._information, self._wait, self._due = 0.0, 1, 0
 
-    def confirm(self, tracks: np.ndarray, confidence: np.ndarray, spectrum: Array, crowded: bool) -> np.ndarray:
-        """Return the confidence in each track's particle, given how long it has lasted through crowded frames."""
-        lasted = np.full(len(tracks), 0 if crowded else CONFIRMING_CHANGE, float)
-        if crowded:
-            _, now, before = np.intersect1d(tracks, self._tracks, assume_unique=True, return_indices=True)
-            lasted[now] = self._lasted[before] + 1 - self._similarity(spectrum)
-        self._spectrum, self._tracks, self._lasted = spectrum, tracks.copy(), lasted
-        if not crowded:
-            return confidence
-        confirmed, believed = lasted >= CONFIRMING_CHANGE, confidence > 0.5
-        share = (confirmed & believed).sum() / max(believed.sum(), 1)
-        odds = np.where(confirmed, CONFIRMED_ODDS * (share >= HOLDING_SHARE), 1 * (share >= FIRM_SHARE))
-        return odds * confidence / (odds * confidence + 1 - confidence + 1e-12)
+    @property
+    def is_remembered(self) -> bool:
+        """Whether the next frame may be withheld without a fit."""
+        return self._due > 0
 
-    def _similarity(self, spectrum: Array) -> float:
-        """The correlation with the last hologram at the best shift, since a pattern that only slides is not new."""
-        if self._spectrum is None or self._spectrum.shape != spectrum.shape:
-            return 0
-        norm = self._backend.xp.linalg.norm
-        correlation = self._backend.ifft(spectrum * self._spectrum.conj(), norm="forward").real
-        return float(correlation.max() / (norm(spectrum) * norm(self._spectrum)))
+    def is_like_the_last(self, empty: Fit) -> bool:
+        """Return whether a frame's beads stand out about as little as those of the crowded one."""
+        return self.is_remembered and empty.information < THINNER * self._information
+
+    def judge(self, operators: Operators, empty: Fit, fit: Fit) -> bool:
+        """Return whether to withhold a frame. `fit` is `empty` itself if none was made."""
+        if fit is empty and self.is_like_the_last(empty):
+            self._due -= 1
+            return True
+        crowded = is_crowded(operators, fit)
+        self._wait = min(2 * self._wait, LONGEST_WAIT) if crowded else 1
+        self._information, self._due = empty.information, self._wait if crowded else 0
+        return crowded

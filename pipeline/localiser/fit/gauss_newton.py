@@ -75,6 +75,7 @@ class Fit:
     variance: float  # of the hologram: the square of its fringes' contrast
     unexplained_variance: float
     blocks: np.ndarray | None = None  # the particles' `Rays.information`, if it has been worked out
+    is_solved: bool = False  # whether message passing has shown that these many particles are not just speckle
 
     def keeping(self, sampling: Sampling, particles: Scatterers, keep: np.ndarray) -> "Fit":
         """Return the fit with some of these particles, which are its own but for small changes."""
@@ -144,6 +145,12 @@ class GaussNewton:
             return replace(new, blocks=blocks[..., : len(particles)] * (new.information / fit.information))
 
         return Queued([*vars(moved).values(), blocks, powers], finish), residual
+
+    def overlaps(self, residual: Array, ring_weights: np.ndarray, particles: Scatterers) -> list[np.ndarray]:
+        """Return `ForwardModel.correlate` of a residual under these weights, and `Rays.information`."""
+        rays, padded = self.model.patch_information(ring_weights), self._padded(particles)[0]
+        both = self.backend.download_all(*self._overlaps(residual, padded, 2 * ring_weights, rays))
+        return [each[..., : len(particles)] for each in both]
 
     def uncertainty(self, fit: Fit, particles: Scatterers) -> Uncertainty:
         """Return how well the noise of `fit` lets these particles be determined."""
@@ -219,6 +226,15 @@ class GaussNewton:
         return particles, blocks, unexplained, residual, self._powers(hologram, unexplained, residual)
 
     @cuda_graph
+    def _overlaps(
+        self, residual: Array, particles: Scatterers, ring_weights: Array, rays: Array
+    ) -> tuple[Array, Array]:
+        weighted = residual * self.residuals.spread(ring_weights)
+        return self.model.correlate(self.model.patches(particles), weighted), self.model.rays.information(
+            particles, rays
+        )
+
+    @cuda_graph
     def _information(self, particles: Scatterers, rays: Array) -> Array:
         return self.model.rays.information(particles, rays)
 
@@ -229,12 +245,13 @@ class GaussNewton:
         return xp.concatenate([self.residuals.ring_power(residual), variances])
 
     def _compare(self, hologram: Array, patches: Patches | None, amplitude: Array) -> tuple[Array, Array]:
+        residuals = self.residuals
         if patches is None:
-            field = self.backend.xp.ones(hologram.shape, np.complex64)
-        else:
-            field = self.model.field(self.model.spectrum(patches, amplitude))
-        unexplained = self.residuals.unexplained(hologram, field)
-        return unexplained, self.residuals.spectrum(unexplained, field)
+            unexplained = hologram - 1
+            return unexplained, residuals.spectrum(unexplained.astype(np.complex64))
+        field = self.model.field(self.model.spectrum(patches, amplitude))
+        unexplained, change = residuals.compare(hologram, field)
+        return unexplained, residuals.spectrum(change)
 
     def _priors(self, fit: Fit, damping: float) -> Priors:
         """The prior relaxes where the particles differ more than beads of one kind."""

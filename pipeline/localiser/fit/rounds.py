@@ -1,12 +1,15 @@
 """Fit the physics, subtract, and look again."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ....optics import Sampling, Scatterers
 from ..detect.peaks import FIRST_SIZE, Detect, plain_peaks
 from .amplitudes import PAIR_AMPLITUDE, large_amplitude, least_amplitude
-from .crowding import is_crowded, snr_discount
+from .crowding import HEAVY_DISCOUNT, snr_discount
 from .gauss_newton import Fit
+from .message_passing import MessagePassing
 from .neighbours import distinct, overlaps, twin_images
 from .operators import Operators
 
@@ -18,10 +21,8 @@ PROPOSAL_CHANCE = 0.4
 LEAST_GAIN = 0.05  # a round that lowers the noise by less is the last
 FEW_ADDED = 0.02  # so is one that adds only this share of the particles in view,
 COMPLETE_SNR = 25  # once the noise is too low to hide any more
-NETWORK_SNR = 5.8  # of one bead among all the others; above this, plain peaks reach the same fit sooner
-HOPEFUL_SNR = 11  # a fit that jams in more noise than this never comes free
-MOST_PERTURBATIONS, PATIENCE = 24, 3
-FORGOTTEN, FORGETTING_LUCK = 0.25, 0.2  # a share of the particles, and the spread added to each one's size
+# Of one bead among all the others. Above these, plain peaks reach the same fit sooner.
+NETWORK_SNR, DENSE_SNR = 5.8, 6.2
 SAME_PEAK, SAME_PARTICLE, SPLIT_PARTICLE = 0.1, 0.8, 0.25  # likenesses
 
 
@@ -34,28 +35,41 @@ def fit_frame(
 ) -> Fit:
     """Explain the hologram of `empty`, a fit with no particles.
 
-    If `guess` fits the frame no better than that, the network may make the first proposal.
+    If `guess` fits the frame no better than that, the network may make the first proposal. With all its `rounds`, a
+    dense frame starts by message passing.
     """
-    if guess and guess.noise.level < empty.noise.level:
-        fit = _grow(operators, _improve(operators, guess, Scatterers.none(), FIRST_STEPS)[0], rounds)
+    guess = guess if guess and guess.noise.level < empty.noise.level else None
+    if rounds == MOST_ROUNDS and (solved := _solve_if_dense(operators, empty, guess)):
+        return solved
+    if guess:
+        fit = _improve(operators, guess, Scatterers.none(), FIRST_STEPS)[0]
     elif detect and _needs_network(operators.sampling, empty):
-        fit = _grow(operators, first := _add_network_proposals(operators, empty, detect), rounds)
-        if rounds == MOST_ROUNDS and fit.information > HOPEFUL_SNR**2 and is_crowded(operators, fit):
-            fit = _perturb_and_refit(operators, first, detect)
+        fit = _add_network_proposals(operators, empty, detect)
     else:
-        fit = _grow(operators, empty, rounds)
+        fit = empty
+    return _finish(operators, fit, rounds)
+
+
+def _finish(operators: Operators, fit: Fit, rounds: int) -> Fit:
+    fit = _grow(operators, fit, rounds)
     if operators.sampling.z_min_um < 0 < operators.sampling.z_max_um:
         # A particle whose twin has just been pruned has yet to take up its light.
         fit, _ = _improve(operators, fit, Scatterers.none(), 2 * STEPS)
     return fit
 
 
-def drop_faint(operators: Operators, fit: Fit, rng: np.random.Generator) -> Fit:
-    """Return the fit without some of its particles, mostly faint ones. Only real ones are likely to be found again."""
-    merit = abs(fit.particles.amplitude) / fit.amplitudes[1] + rng.normal(0, FORGETTING_LUCK, len(fit.particles))
-    kept = fit.particles[np.argsort(merit)[round(FORGOTTEN * len(merit)) :]]
+def _solve_if_dense(operators: Operators, empty: Fit, guess: Fit | None) -> Fit | None:
+    """The fit of a frame whose beads hide each other, if they are alike and not too many."""
+    sampling = operators.sampling
+    if empty.information > DENSE_SNR**2 or (guess and snr_discount(sampling, guess) > HEAVY_DISCOUNT):
+        return None
+    beads, is_solved = MessagePassing(operators, empty, guess and guess.particles).solve()
+    if not is_solved:
+        return None
     with operators.stopwatch("fit"):
-        return operators.solver.evaluate(fit.hologram, operators.solver.refine(fit, kept, FIRST_STEPS))
+        fit = operators.solver.evaluate(empty.hologram, beads)
+    fit = _finish(operators, _improve(operators, fit, Scatterers.none(), FIRST_STEPS)[0], MOST_ROUNDS)
+    return replace(fit, is_solved=True)
 
 
 def _needs_network(sampling: Sampling, empty: Fit) -> bool:
@@ -91,18 +105,6 @@ def _add_network_proposals(operators: Operators, fit: Fit, detect: Detect) -> Fi
     return _improve(operators, fit, proposed, FIRST_STEPS)[0]
 
 
-def _perturb_and_refit(operators: Operators, fit: Fit, detect: Detect) -> Fit:
-    """A dense fit jams when false particles take the light of real ones. Forgetting as it goes, it gets further."""
-    rng, costs = np.random.default_rng(0), []
-    while len(costs) < MOST_PERTURBATIONS and fit.information < COMPLETE_SNR**2:
-        fit = _grow(operators, _add_network_proposals(operators, drop_faint(operators, fit, rng), detect), rounds=1)
-        # The noise, with what so many particles could have soaked up of it put back.
-        costs.append(fit.noise.level / snr_discount(operators.sampling, fit) ** 2)
-        if len(costs) > PATIENCE and costs[-1] > (1 - LEAST_GAIN) * costs[-1 - PATIENCE]:
-            break
-    return _grow(operators, fit, MOST_ROUNDS)
-
-
 def _propose(operators: Operators, fit: Fit) -> Scatterers:
     """The distinct peaks of the residual."""
     # Between voxels a peak reads low, and finding nothing at all must not be a stable state.
@@ -133,16 +135,8 @@ def prune(operators: Operators, fit: Fit, particles: Scatterers) -> tuple[Scatte
     amplitude[better] += amplitude[worse] * np.sqrt(alike)
 
     keep = (abs(amplitude) > least_amplitude(fit)) & (abs(np.angle(amplitude)) < 2)  # no ghosts of the wrong sign
-    keep &= _within_reach(sampling, xyz_um[:, 2])
+    keep &= sampling.within_reach(xyz_um[:, 2])
     keep[worse] = False
     if sampling.z_min_um < 0 < sampling.z_max_um:
         keep[twin_images(sampling, xyz_um, amplitude)] = False
     return Scatterers(xyz_um, amplitude, particles.taper_um), keep
-
-
-def _within_reach(sampling: Sampling, z_um: np.ndarray) -> np.ndarray:
-    """A little outside the sample's depths is believable, but not among the twin images across the focal plane."""
-    across_um = 2 * sampling.resolution_um
-    least_um = max(sampling.z_min_um - sampling.focus_depth_um, -across_um if sampling.z_min_um >= 0 else -np.inf)
-    most_um = min(sampling.z_max_um + sampling.focus_depth_um, across_um if sampling.z_max_um <= 0 else np.inf)
-    return (z_um > least_um) & (z_um < most_um)

@@ -13,7 +13,6 @@ from ..detect.peaks import Detect
 from ..fit.amplitudes import FLOOR, PAIR_AMPLITUDE, large_amplitude, least_amplitude
 from ..fit.crowding import HEAVY_DISCOUNT, snr_discount
 from ..fit.gauss_newton import Fit
-from ..fit.neighbours import SAME_FOCUS, suppress_non_maxima
 from ..fit.operators import Operators
 from .diameters import Sizes, size_beads
 from .objects import describe_clump, group_objects
@@ -22,9 +21,6 @@ REPORTED = 0.5  # the least confidence that is reported
 REPORTED_SNR = 5.8  # noise alone, after the fit has made the most of it, seldom passes this
 PROPOSED_SNR = 3.3  # half of the particles this faint are proposed in some round
 REPORTED_SIZE = 1.4  # times the least size that the fit keeps
-PLAIN_SNR = 14  # of a particle among all the others; above this the network misses next to none
-SURE = 0.8
-WORTHWHILE = 0.1  # the share of the noise that must go with the sure particles
 SPHERE_SHARE = 0.85  # of an object's light, that one bead must have for the object to be a sphere
 EDGE_SPOTS = 5  # in resolutions
 DEPTH_PER_TAPER = 0.3  # a sphere of another size is also a lens of another power, which shifts its focus
@@ -85,27 +81,12 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
 
 def score_network(operators: Operators, empty: Fit, detect: Detect) -> Candidates:
     """Return the objects that the network alone finds."""
-    parts, chance = _look_twice(operators, empty, detect)
+    parts, chance = detect(empty, REPORTED)
     error_um = operators.solver.uncertainty(empty, parts).error_um
     # The network places a particle to about a tenth of a voxel, however clear it is.
     error_um = np.hypot(error_um, 0.1 * operators.sampling.voxel_frame()[1])
     unknown = np.full(len(parts), np.nan)
     return _as_objects(operators, parts, None, error_um, chance, unknown, 1)
-
-
-def _look_twice(operators: Operators, empty: Fit, detect: Detect) -> tuple[Scatterers, np.ndarray]:
-    """Where particles hide each other, the network looks again, at the frame less those that it was sure of."""
-    first, chance = detect(empty, REPORTED)
-    if empty.information > PLAIN_SNR**2:
-        return first, chance
-    sure, odds = first[chance > SURE], chance[chance > SURE]
-    rest = operators.solver.evaluate(empty.hologram, Scatterers.at(sure.xyz_um, odds))
-    if rest.noise.level > (1 - WORTHWHILE) * empty.noise.level:
-        return first, chance
-    second, later = detect(rest, REPORTED)
-    both, chance = sure + second, np.concatenate([odds, later])
-    distinct = suppress_non_maxima(operators.sampling, both.xyz_um, np.concatenate([odds + 1, later]), *SAME_FOCUS)
-    return both[distinct], chance[distinct]
 
 
 def _as_objects(
