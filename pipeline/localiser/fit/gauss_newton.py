@@ -123,7 +123,11 @@ class GaussNewton:
         """Move `particles`, under the noise and the spread of particles that `fit` has shown so far."""
         if not particles:
             return particles
-        return self.backend.collect(self.queue_steps(fit.hologram, fit, particles, (RATE,) * steps)[0])[0].particles
+        # Many beads' steps add up, to the edge of Marchenko and Pastur's law, and a longer one would overshoot.
+        rate = min(
+            RATE, round(2 / (1 + math.sqrt(6 * len(particles) / self.model.sampling.independent_values)) ** 2, 1)
+        )
+        return self.backend.collect(self.queue_steps(fit.hologram, fit, particles, (rate,) * steps)[0])[0].particles
 
     def queue_steps(
         self, hologram: Array, fit: Fit, particles: Scatterers, rates: tuple[float, ...], momentum: float = MOMENTUM

@@ -21,6 +21,7 @@ from ....optics import (
 from ....rig import HoloflowError, Rig
 from ..stopwatch import Stopwatch
 from .gauss_newton import GaussNewton
+from .zones import Zones
 
 KEPT_POWER = 0.97  # of what the particle scatters into the pupil; a large one leaves the rim dark
 LEAST_POWER = 0.6  # the same, where the band must be narrowed to fit the limits: most of the forward lobe
@@ -56,6 +57,11 @@ class Operators:
         assert self.particle
         light, k, index = self.sampling.light, self.sampling.ring_k, np.full(len(SIZE_RATIOS), self.particle.index)
         return abs(sphere_spectra(light, k, SIZE_RATIOS * self.particle.diameter_um, index) * light.transfer(k))
+
+    @cached_property
+    def zones(self) -> Zones:
+        """The coarse map over the view that message passing needs."""
+        return Zones(self.sampling, self.backend)
 
     @cuda_graph
     def hologram(self, flat: Array) -> Array:

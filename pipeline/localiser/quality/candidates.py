@@ -25,6 +25,7 @@ SPHERE_SHARE = 0.85  # of an object's light, that one bead must have for the obj
 EDGE_SPOTS = 5  # in resolutions
 DEPTH_PER_TAPER = 0.3  # a sphere of another size is also a lens of another power, which shifts its focus
 ERROR_ALLOWANCE = 1.5  # neighbours share light, which a particle's own block of the fit does not know
+LEAST_FREEDOM = 0.3
 WANDER = 0.31  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
 
 
@@ -49,9 +50,13 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
     if not len(parts):
         return Candidates.none()
     uncertainty = operators.solver.uncertainty(fit, parts)
-    snr = uncertainty.snr * max(snr_discount(sampling, fit), HEAVY_DISCOUNT)  # past that, `is_crowded` takes over
+    # Past a heavy discount, `is_crowded` or message passing has judged the frame as a whole.
+    snr = uncertainty.snr * (1 if fit.is_solved else max(snr_discount(sampling, fit), HEAVY_DISCOUNT))
     contrast = math.sqrt(max(fit.variance - fit.unexplained_variance, 0))
-    error_um = np.hypot(ERROR_ALLOWANCE * uncertainty.error_um, WANDER * contrast * sampling.radian_um)
+    freedom = max(1 - 6 * len(parts) / sampling.independent_values, LEAST_FREEDOM)  # the fit has soaked up the rest
+    error_um = np.hypot(
+        ERROR_ALLOWANCE / math.sqrt(freedom) * uncertainty.error_um, WANDER * contrast * sampling.radian_um
+    )
     # Twice as bright as the rest, it is probably a pair within one focus; in focus, it overlaps its twin image.
     pair = abs(parts.amplitude) > PAIR_AMPLITUDE * large_amplitude(fit)
     in_focus = abs(parts.xyz_um[:, 2]) < 0.25 * sampling.focus_depth_um
