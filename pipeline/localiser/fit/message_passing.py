@@ -25,11 +25,11 @@ ONE_FOCUS = (2, 1)  # in resolutions and focal depths
 SPECKLE_SPREAD = 0.3  # in a bead's amplitude and in its phase, per unit of the hologram's contrast
 # The theory is for a random code. In a hologram the sweeps must be damped, and get further with more beads expected
 # and a larger Onsager term than it gives. `python -m benchmarks.density constants` shows what each of these does.
-RATE, OPTIMISM, ONSAGER = 0.5, 5, 1.12
+RATE, OPTIMISM, ONSAGER = 0.5, 7, 1.1
 OUTSIDE_RATE = 0.6  # of that rate; beads outside the view crowd its edge, and answer to the same few rays
 LARGEST_ONSAGER = 0.8  # past 1 the term would grow by itself
 LEAST_TRUST, LEAST_OUTSIDE = 0.1, 0.003
-MOST_SWEEPS, PATIENCE, LEAST_GAIN = 100, 8, 0.02
+MOST_SWEEPS, PATIENCE, LEAST_GAIN = 120, 8, 0.01
 SURE_SNR = 12  # of a bead among all the others; a frame that gets this far is solved, and the ordinary fit finishes it
 SOLVED_SNR, SOLVED_DOUBT = 8, 0.03  # one that stalls earlier is solved if it is past this, with so few beads in doubt
 PLAIN_SNR = 14  # above this the network misses next to none
