@@ -38,9 +38,9 @@ def report(name: str, rig: Rig, shot: SimulatedHologram) -> None:
 
 def conditions() -> None:
     print(f"{'':26} Jaccard  xy µm  z µm  true/stated error  complete  ballistic, true  fitted as")
-    for beads in (250, 500, 1000, 2000, 2400, 2800, 3000, 4000):
+    for beads in (250, 500, 1000, 2000, 3000, 3400, 3700, 4000, 4400):
         report(f"{beads} in view", PUBLISHED, shoot(PUBLISHED, SHAPE, beads))
-    for beads in (250, 500, 1000, 1250, 1500, 1750):
+    for beads in (250, 500, 1000, 1500, 2000, 2200, 2500):
         report(f"{beads} all around, noisy", PUBLISHED, shoot(PUBLISHED, SHAPE, beads, real=True))
     unknown = PUBLISHED.varied(particle=None)
     for key, values in {

@@ -1,20 +1,24 @@
-"""How dense a flowing suspension can be held: from a cold start, and by raising the density 4% a frame.
+"""How dense a flowing suspension can be held, when its density rises by 4% a frame.
 
     python -m benchmarks.density
+    python -m benchmarks.density constants     what each constant of message passing does to the densest cold frames
 
 The published rig, in Poiseuille flow of up to 12 µm a frame, with Brownian motion and camera noise. In a "wide"
 cell the beads surround the view. A "narrow" channel runs along x and is only as wide as the view.
 """
 
+import sys
 from collections.abc import Iterator
+from unittest.mock import patch
 
 import numpy as np
 
 from holoflow.acquisition.simulated import POLYSTYRENE_BEAD
 from holoflow.pipeline.localiser import Localiser
+from holoflow.pipeline.localiser.fit import message_passing
 from holoflow.rig import Frame, Simulation
 from holoflow.simulation import Sensor, Simulator, Spheres, Suspension
-from tests.support.samples import PUBLISHED, SimulatedHologram
+from tests.support.samples import PUBLISHED, SimulatedHologram, shoot
 
 SHAPE = (1024, 1024)
 
@@ -35,23 +39,42 @@ def film(counts: list[int], narrow: bool) -> Iterator[SimulatedHologram]:
         suspension.advance(1 / 30)
 
 
-def follow(name: str, counts: list[int], narrow: bool, every: int) -> None:
+def follow(counts: list[int], narrow: bool) -> None:
     localiser = None
     for count, shot in zip(counts, film(counts, narrow), strict=True):
         localiser = localiser or Localiser(PUBLISHED, [shot.frame], np.ones(SHAPE))
         found = localiser(shot.frame)
-        if (len(counts) - 1 - shot.frame.number) % every == 0:
-            result = shot.score(found)
-            precision = result.hits / max(result.hits + result.false, 1)
-            print(
-                f"{'narrow' if narrow else 'wide':6} {name}, frame {shot.frame.number:2}: {count} beads, "
-                f"Jaccard {result.jaccard:.3f}, precision {precision:.3f}, completeness said {found.completeness:.2f}",
-                flush=True,
-            )
+        result = shot.score(found)
+        precision = result.hits / max(result.hits + result.false, 1)
+        print(
+            f"{'narrow' if narrow else 'wide':6} frame {shot.frame.number:2}: {count} beads, "
+            f"Jaccard {result.jaccard:.3f}, precision {precision:.3f}, completeness said {found.completeness:.2f}",
+            flush=True,
+        )
+
+
+def ramps() -> None:
+    for narrow, most in ((False, 3000), (True, 4000)):
+        follow([min(round(1600 * 1.04**number), most) for number in range(28 if narrow else 20)], narrow)
+
+
+def constants() -> None:
+    shots = {"4000 in view": shoot(PUBLISHED, SHAPE, 4000), "2000 all around": shoot(PUBLISHED, SHAPE, 2000, real=True)}
+    changes = {
+        "RATE": (0.3, 0.8),
+        "OPTIMISM": (1, 3, 14),
+        "ONSAGER": (0, 1, 1.25),
+        "OUTSIDE_RATE": (1,),
+        "LEAST_TRUST": (1,),
+    }
+    for name, value in [("RATE", message_passing.RATE), *((name, it) for name in changes for it in changes[name])]:
+        with patch.object(message_passing, name, value):
+            scores = {
+                sample: round(shot.score(Localiser(PUBLISHED, [shot.frame])(shot.frame)).jaccard, 3)
+                for sample, shot in shots.items()
+            }
+        print(f"{name} = {value}: {scores}", flush=True)
 
 
 if __name__ == "__main__":
-    for narrow in (False, True):
-        for beads in (1500, 2000):
-            follow("cold", [beads] * 10, narrow, every=10)
-        follow("ramp", [min(round(1000 * 1.04**number), 4000) for number in range(37)], narrow, every=3)
+    (constants if sys.argv[1:] == ["constants"] else ramps)()

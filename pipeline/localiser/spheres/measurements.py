@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from ....rig import ERROR, POSITION, particles_from
-from .members import NEARBY_GHOST, Members, ghosts
+from ..quality.diameters import WORST_INDEX, WORST_SIZE
+from .members import NEARBY_GHOST, TOUCHING, Members, ghosts, touching
 from .outlines import depth_of_focus_um, extents
 from .profiles import MISFIT_MODES
 from .shapes import join_parts
@@ -20,9 +21,8 @@ CLUTTERED = 1.3  # times the frame's own noise
 BAD_MISFIT = 0.05  # of a sphere's χ², left in its rings
 WANDER = 0.1  # other particles' light shifts a focus by this many radians of its typical phase, per unit of contrast
 SIZE_FLOOR = 0.008  # the scalar model's own error
-WORST_SIZE, WORST_INDEX = 0.25, 0.06  # a larger error determines nothing
 MIMICKING_LOSS = 0.5  # in powers of e, of the central ray's amplitude
-LONGEST_DELAY_RAD = 60  # beyond this, the index is known only up to whole turns of delay
+SHADOW_DELAY_RAD = 60  # beyond this, the index is known only up to whole turns of delay
 
 
 def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
@@ -44,10 +44,10 @@ def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
 
     diameter_um, contrast, delay_rad = diameters_um(unknowns), contrasts(unknowns), solver.spectra.delays_rad(unknowns)
     # Waves that creep around a sphere widen its shadow, by an amount that depends on what it is made of.
-    is_shadow = (abs(np.real(delay_rad)) > LONGEST_DELAY_RAD) | (np.imag(delay_rad) > 2)
+    is_shadow = (abs(np.real(delay_rad)) > SHADOW_DELAY_RAD) | (np.imag(delay_rad) > 2)
     edge = is_shadow * 0.5 * (model.light.wavenumber * diameter_um / 2) ** (-2 / 3)
     # One turn of delay more or less gives nearly the same rings, so a misfit may be that of a diameter so far off.
-    turn = (excess > 0) * (abs(np.real(delay_rad)) > LONGEST_DELAY_RAD) * math.pi / abs(delay_rad).clip(1, None)
+    turn = (excess > 0) * (abs(np.real(delay_rad)) > SHADOW_DELAY_RAD) * math.pi / abs(delay_rad).clip(1, None)
     size_error = np.sqrt(errors[:, LOG_DIAMETER] ** 2 + SIZE_FLOOR**2 + edge**2 + turn**2)
     index_error = np.hypot(errors[:, CONTRAST], 2 * SIZE_FLOOR) * CONTRAST_UNIT * np.cosh(unknowns[:, CONTRAST])
     sized = np.where(size_error < WORST_SIZE, diameter_um, np.nan)
@@ -70,6 +70,9 @@ def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
         & (population.kinds.weight[kind] < COMMON_KIND)
     )
     rows["confidence"][is_rim | ghosts(solver.spectra, members, is_cut | is_misfit | members.outlined)] = 0
+    # The last round may leave a clump with no outline, such as a smeared bead with a speck at each end.
+    is_part = touching(solver.spectra, members, TOUCHING)[1] & (members.gain[:, None] < members.gain / 2)
+    rows["confidence"][is_part.any(axis=1)] = 0
     # Where light is left unexplained, as from beyond the view, what is far fainter than the rest is part of that.
     is_clear = model.sampling.in_view(unknowns) & (members.gain >= 0.01 * members.gain.max())
     is_faint = members.gain < NEARBY_GHOST * (np.median(members.gain[is_clear]) if is_clear.any() else 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....optics import Array
 from .foci import Foci, scales_for, strongest_apart
-from .members import NEIGHBOUR_NEXT, OUTLINE_NEXT, SEARCH_NEXT, SETTLED, Members, ghosts, touching
+from .members import NEIGHBOUR_NEXT, OUTLINE_NEXT, SEARCH_NEXT, SETTLED, TOUCHING, Members, ghosts, touching
 from .population import FEWEST_OF_A_KIND, REMEMBERED, Evidence
 from .shapes import DARK, add_outlines, outline_foci
 from .solver import LEAST_GAIN, SphereFit, SphereSolver
@@ -24,7 +24,6 @@ SURPRISING_RESIDUAL = 5  # times the last frame's; far more than a few newcomers
 SLIGHT_SHARE = 0.05  # of a sphere's χ²
 CLEARER = 4
 HAZE = 6  # in radii of a focus
-TOUCHING = 1.2  # in diameters between centres
 SERIOUS_SHARE, SERIOUS_SNRS = 0.006, (7, 15)  # a lesser misfit neither makes an object another shape, nor breeds ghosts
 STRONGEST_SHARE = 0.3  # a focus that is weaker, beside the strongest, may be that one's twin image or side lobe
 CHEAP_VOXELS = 4_000_000  # a scale with more is searched only once the coarser ones show nothing clear

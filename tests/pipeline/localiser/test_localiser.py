@@ -134,9 +134,9 @@ def test_a_mixture_can_be_told_apart():
     np.testing.assert_allclose(found.particles["diameter_um"][mine], diameter_um[true], atol=0.2)
 
 
-@pytest.mark.parametrize("kind", ["rod", "smear"])
-def test_an_extended_object_is_one_detection(kind):
-    xyz_um, angle = spread_out(20), np.random.default_rng(1).uniform(0, np.pi, 20)
+@pytest.mark.parametrize(("kind", "seed"), [("rod", 1), ("smear", 1), ("smear", 2)])
+def test_an_extended_object_is_one_detection(kind, seed):
+    xyz_um, angle = spread_out(20), np.random.default_rng(seed).uniform(0, np.pi, 20)
     along = np.column_stack([np.cos(angle), np.sin(angle), 0 * angle])
     rods = Spheres(np.concatenate([xyz_um + um * along for um in (-1.2, -0.4, 0.4, 1.2)]), 0.8, 1.39)
     rig, spheres = (UNKNOWN, rods) if kind == "rod" else (RIG, Spheres(xyz_um, 1.0, 1.59, 1.8 * along))
