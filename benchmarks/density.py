@@ -67,7 +67,7 @@ def constants() -> None:
         "OUTSIDE_RATE": (1,),
         "LEAST_TRUST": (1,),
     }
-    for name, value in [("RATE", message_passing.RATE), *((name, it) for name in changes for it in changes[name])]:
+    for name, value in [("RATE", message_passing.RATE), *((key, it) for key in changes for it in changes[key])]:
         with patch.object(message_passing, name, value):
             scores = {
                 sample: round(shot.score(Localiser(PUBLISHED, [shot.frame])(shot.frame)).jaccard, 3)

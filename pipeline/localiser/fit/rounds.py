@@ -23,6 +23,7 @@ FEW_ADDED = 0.02  # so is one that adds only this share of the particles in view
 COMPLETE_SNR = 25  # once the noise is too low to hide any more
 # Of one bead among all the others. Above these, plain peaks reach the same fit sooner.
 NETWORK_SNR, DENSE_SNR = 5.8, 6.2
+HOPELESS_SNR = 3.85  # with no tracks, message passing has solved no frame below 4
 SAME_PEAK, SAME_PARTICLE, SPLIT_PARTICLE = 0.1, 0.8, 0.25  # likenesses
 
 
@@ -61,7 +62,8 @@ def _finish(operators: Operators, fit: Fit, rounds: int) -> Fit:
 def _solve_if_dense(operators: Operators, empty: Fit, guess: Fit | None) -> Fit | None:
     """The fit of a frame whose beads hide each other, if they are alike and not too many."""
     sampling = operators.sampling
-    if empty.information > DENSE_SNR**2 or (guess and snr_discount(sampling, guess) > HEAVY_DISCOUNT):
+    is_worth_it = snr_discount(sampling, guess) < HEAVY_DISCOUNT if guess else empty.information > HOPELESS_SNR**2
+    if empty.information > DENSE_SNR**2 or not is_worth_it:
         return None
     beads, is_solved = MessagePassing(operators, empty, guess and guess.particles).solve()
     if not is_solved:

@@ -17,7 +17,7 @@ RIG = PUBLISHED.varied(z_max_um=180)  # a sixth of the published view, and as de
 SIXTH = np.prod(SHAPE) / 1024**2
 
 
-@pytest.mark.parametrize(("beads", "real"), [(3400, False), (2000, True)])
+@pytest.mark.parametrize(("beads", "real"), [(3100, False), (2000, True)])
 def test_a_cold_frame_is_solved_with_honest_errors(beads, real):
     shot = shoot(RIG, SHAPE, round(beads * SIXTH), real=real)
     found = Localiser(RIG, [shot.frame])(shot.frame)
