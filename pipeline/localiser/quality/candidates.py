@@ -72,7 +72,7 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
     confidence = expit(2 * (snr - REPORTED_SNR)) * expit(8 * margin)
     # Only the lucky ones of faint particles are proposed, and the luck makes them look brighter than the model.
     proposed = ndtr(snr / abs(parts.amplitude).clip(1, None) - PROPOSED_SNR).clip(0.02, None)
-    stands_for = np.where(confidence > REPORTED, 1, ndtr(4 * margin)) / proposed
+    stands_for = np.where(confidence > REPORTED, 1 + pair, ndtr(4 * margin)) / proposed
     return _as_objects(
         operators,
         parts,

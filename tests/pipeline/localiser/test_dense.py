@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from holoflow.optics import CPU, Scatterers
-from holoflow.pipeline.localiser import Localiser, Operators, gather_network_inputs
+from holoflow.pipeline.localiser import Localiser, Operators, bead_model, fit_frame, gather_network_inputs
 from holoflow.pipeline.localiser.fit.message_passing import MessagePassing
 from holoflow.rig import ERROR, POSITION, Frame, vectors
 from holoflow.simulation import Sensor, Simulator, Spheres, match, score
@@ -44,11 +44,11 @@ def test_tracks_hold_a_density_that_no_cold_frame_can():
 
 
 def test_frames_as_dense_as_a_withheld_one_are_seldom_fitted(monkeypatch):
-    shots = [shoot(RIG, SHAPE, round(beads * SIXTH), seed) for seed, beads in enumerate([6500] * 3 + [1000])]
-    localiser, tried, solve = Localiser(RIG, [shots[-1].frame], np.ones(SHAPE)), [], MessagePassing.solve
-    monkeypatch.setattr(MessagePassing, "solve", lambda self: tried.append(self) or solve(self))
+    shots = [shoot(RIG, SHAPE, round(beads * SIXTH), seed) for seed, beads in enumerate([4800] * 3 + [1000])]
+    localiser, tried = Localiser(RIG, [shots[-1].frame], np.ones(SHAPE)), []
+    monkeypatch.setattr(bead_model, "fit_frame", lambda *given: tried.append(given) or fit_frame(*given))
     found = [localiser(shot.frame) for shot in shots]
-    assert len(tried) == 1
+    assert len(tried) == 2  # the first, and the thin one
     assert [(len(it.particles), it.completeness, "Dilute" in it.note) for it in found[:3]] == [(0, 0, True)] * 3
     assert shots[-1].score(found[-1]).jaccard > 0.97
 
