@@ -53,7 +53,8 @@ def plan(length: int, sign: int = -1, normalise: bool = False) -> Plan:
         twiddles[stage] = np.exp(sign * 2j * math.pi * np.outer(k, np.arange(radix)) / (span * radix)).ravel()
         order = (radix * order + np.arange(radix)[:, None]).ravel()
     twiddles[-1] /= length if normalise else 1
-    parts = np.stack([twiddles.real, twiddles.real, -twiddles.imag, twiddles.imag], axis=2).astype(np.float32)
+    real, imaginary = np.real(twiddles), np.imag(twiddles)
+    parts = np.stack([real, real, -imaginary, imaginary], axis=2).astype(np.float32)
     return Plan(sign, np.array(radices, np.intp), np.argsort(order), order[:: radices[0]].copy(), starts, parts)
 
 

@@ -9,8 +9,9 @@ from .gauss_newton import Fit
 from .operators import Operators
 
 NOISE_GAIN = 22  # the χ² that one more particle takes from pure noise, at the best of a million places
-HEAVY_DISCOUNT = 0.56
+HEAVY_DISCOUNT, LIGHT_DISCOUNT = 0.56, 0.7
 SOUND_SNR = 9  # discounted; in simulation, nine in ten particles are real in a crowded fit whose typical one has this
+SPECKLE_SNR = 4.2  # discounted; it is the threshold of the search, so such particles are no more than its luck
 THINNER, LONGEST_WAIT = 1.05, 32  # a rise in information, and a number of frames, after which a fit is tried again
 
 
@@ -22,10 +23,10 @@ def snr_discount(sampling: Sampling, fit: Fit) -> float:
 def is_crowded(operators: Operators, fit: Fit) -> bool:
     """Return whether the fit has so many particles, each of so little effect, that they may be fitting speckle."""
     discount = snr_discount(operators.sampling, fit)
-    if fit.is_solved or discount > HEAVY_DISCOUNT:
+    if fit.is_solved or discount > LIGHT_DISCOUNT:
         return False
     snr = operators.solver.uncertainty(fit, fit.particles[operators.sampling.in_view(fit.particles.xyz_um)])[0]
-    return not len(snr) or discount * float(np.median(snr)) < SOUND_SNR
+    return not len(snr) or discount * float(np.median(snr)) < (SOUND_SNR if discount < HEAVY_DISCOUNT else SPECKLE_SNR)
 
 
 class CrowdingWatch:

@@ -116,7 +116,8 @@ class GaussNewton:
 
     def queue_evaluation(self, hologram: Array, particles: Scatterers | None = None) -> Queued[Fit]:
         """Start to `evaluate`, without waiting for the device."""
-        unexplained, residual, powers = self._evaluate(hologram, *(self._padded(particles) if particles else ()))
+        padded, present = self._padded(particles) if particles else (None, None)
+        unexplained, residual, powers = self._evaluate(hologram, padded, present)
         return Queued([powers], partial(self._fit, hologram, particles or Scatterers.none(), unexplained, residual))
 
     def refine(self, fit: Fit, particles: Scatterers, steps: int) -> Scatterers:
@@ -180,12 +181,11 @@ class GaussNewton:
     def _padded(self, particles: Scatterers) -> tuple[Scatterers, np.ndarray]:
         """With copies to fill the backend's room, and a mask that is 0 for the copies."""
         rows = np.arange(self.backend.room(len(particles)))
-        return particles.map(lambda column: column.take(rows, 0, mode="wrap")), np.float32(rows < len(particles))
+        padded = particles.map(lambda column: column.take(rows, 0, mode="wrap"))
+        return padded, (rows < len(particles)).astype(np.float32)
 
     @cuda_graph
-    def _evaluate(
-        self, hologram: Array, particles: Scatterers | None = None, present: Array = None
-    ) -> tuple[Array, ...]:
+    def _evaluate(self, hologram: Array, particles: Scatterers | None, present: Array) -> tuple[Array, ...]:
         light = (self.model.patches(particles), particles.amplitude * present) if particles else (None, None)
         unexplained, residual = self._compare(hologram, *light)
         return unexplained, residual, self._powers(hologram, unexplained, residual)

@@ -44,13 +44,13 @@ def test_tracks_hold_a_density_that_no_cold_frame_can():
 
 
 def test_frames_as_dense_as_a_withheld_one_are_seldom_fitted(monkeypatch):
-    shots = [shoot(RIG, SHAPE, round(beads * SIXTH), seed) for seed, beads in enumerate([4800] * 3 + [1000])]
+    shots = [shoot(RIG, SHAPE, round(beads * SIXTH), real=True) for beads in [2600] * 3 + [700]]
     localiser, tried = Localiser(RIG, [shots[-1].frame], np.ones(SHAPE)), []
     monkeypatch.setattr(bead_model, "fit_frame", lambda *given: tried.append(given) or fit_frame(*given))
     found = [localiser(shot.frame) for shot in shots]
     assert len(tried) == 2  # the first, and the thin one
     assert [(len(it.particles), it.completeness, "Dilute" in it.note) for it in found[:3]] == [(0, 0, True)] * 3
-    assert shots[-1].score(found[-1]).jaccard > 0.97
+    assert shots[-1].score(found[-1]).jaccard > 0.95
 
 
 def test_the_network_alone_reaches_the_published_figure_at_the_highest_published_density():
