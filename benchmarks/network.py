@@ -34,7 +34,7 @@ def seconds(function: Callable[[], object]) -> float:
 def against_plain_peaks(unit_s: float) -> None:
     ways = {"plain peaks and fit": (None, True), "network and fit": (SHIPPED, True), "no fit": (SHIPPED, False)}
     print("Jaccard index, and the median frame's ms and yardsticks\nbeads", *(f"{name:>24}" for name in ways))
-    for case in (EvaluationCase(TRAINED, beads, FRAMES) for beads in (*PUBLISHED_BEADS, 2400)):
+    for case in (EvaluationCase(TRAINED, beads, FRAMES) for beads in PUBLISHED_BEADS):
         localisers = [start_localiser(case, weights, fit, "auto") for weights, fit in ways.values()]
         totals, times_s = [Score()] * len(ways), np.zeros((FRAMES, len(ways)))
         for frame, shot in enumerate(case.holograms):

@@ -2,6 +2,7 @@
 
 python -m benchmarks.speed             the published conditions
 python -m benchmarks.speed sweep       frame sizes, densities and depths, through the API, `locate` and `live`
+python -m benchmarks.speed cores       what more cores could give a tracked frame
 """
 
 import io
@@ -10,20 +11,24 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from itertools import islice
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time, thread_time
+from unittest.mock import patch
 
 import numpy as np
 import tifffile
 
 from holoflow.acquisition.simulated import SimulatedCamera
 from holoflow.cli.running import run
+from holoflow.optics import Backend
 from holoflow.pipeline import stream
-from holoflow.pipeline.bench import time_localiser, yardstick_s
+from holoflow.pipeline.bench import WARM_UP_FRAMES, time_localiser, yardstick_s
 from holoflow.pipeline.live import Plan
-from holoflow.rig import Detections, Frame, Rig, Simulation
+from holoflow.pipeline.localiser import Localiser
+from holoflow.rig import PUBLISHED_RIG, Detections, Frame, Rig, Simulation
 from tests.support.samples import PUBLISHED, shoot
 
 FRAMES, LIVE_FRAMES = 7, 20
@@ -75,6 +80,31 @@ def sweep(unit_s: float) -> None:
         )
 
 
+def cores(unit_s: float) -> None:
+    """Run on one thread the tasks that would be shared out, and count only the time of the busiest core."""
+    frames = list(islice(SimulatedCamera(PUBLISHED_RIG).frames(), 15))
+    for count in (1, 2, 4, 8, 16):
+        saved_s = []
+
+        def shared(_: Backend, function: Callable, items: list, count: int = count, saved_s: list = saved_s) -> list:
+            busy_s, results = np.zeros(count), []
+            for item in items:
+                start_s = thread_time()
+                results.append(function(item))
+                busy_s[busy_s.argmin()] += thread_time() - start_s
+            saved_s.append(busy_s.sum() - busy_s.max())
+            return results
+
+        localiser, times_s = Localiser(PUBLISHED_RIG, frames, np.ones((1024, 1024)), device="cpu"), []
+        with patch("holoflow.optics.backend.arrays.THREADS", count), patch.object(Backend, "map", shared):
+            for frame in frames:
+                saved_s.clear()
+                start_s = process_time()
+                localiser(frame)
+                times_s.append(process_time() - start_s - sum(saved_s))
+        print(f"{count:2} cores: {np.median(times_s[WARM_UP_FRAMES:]) / unit_s:.3f} yardsticks")
+
+
 def through_api(rig: Rig, frames: list[Frame]) -> float:
     with warnings.catch_warnings(action="ignore"):
         done_s = [perf_counter() for _ in stream([frame.pixels for frame in frames], rig)]
@@ -104,4 +134,4 @@ def through_live(rig: Rig) -> float:
 
 if __name__ == "__main__":
     print(f"The yardstick takes {(yardstick := yardstick_s()):.2f} s")
-    (sweep if sys.argv[1:] == ["sweep"] else published)(yardstick)
+    {"": published, "sweep": sweep, "cores": cores}["".join(sys.argv[1:])](yardstick)

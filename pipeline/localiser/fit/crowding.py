@@ -12,12 +12,18 @@ NOISE_GAIN = 22  # the χ² that one more particle takes from pure noise, at the
 HEAVY_DISCOUNT, LIGHT_DISCOUNT = 0.56, 0.7
 SOUND_SNR = 9  # discounted; in simulation, nine in ten particles are real in a crowded fit whose typical one has this
 SPECKLE_SNR = 4.2  # discounted; it is the threshold of the search, so such particles are no more than its luck
+LEAST_FREEDOM = 0.3  # the priors, and the slivers through which outside beads are seen, bind the rest
 THINNER, LONGEST_WAIT = 1.05, 32  # a rise in information, and a number of frames, after which a fit is tried again
 
 
 def snr_discount(sampling: Sampling, fit: Fit) -> float:
     """Return what the signal-to-noise ratios would shrink by, if every particle had only been soaking up noise."""
     return math.exp(-NOISE_GAIN * len(fit.particles) / (2 * sampling.independent_values))
+
+
+def freedom(sampling: Sampling, fit: Fit) -> float:
+    """Return the share of noise, or of a missing bead's light, that the fit's six unknowns a bead leave unabsorbed."""
+    return max(1 - 6 * len(fit.particles) / sampling.independent_values, LEAST_FREEDOM)
 
 
 def is_crowded(operators: Operators, fit: Fit) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from ....optics import Sampling, Scatterers
 from ..detect.peaks import FIRST_SIZE, Detect, plain_peaks
 from .amplitudes import PAIR_AMPLITUDE, large_amplitude, least_amplitude
-from .crowding import HEAVY_DISCOUNT, snr_discount
+from .crowding import HEAVY_DISCOUNT, freedom, snr_discount
 from .gauss_newton import Fit
 from .message_passing import MessagePassing
 from .neighbours import distinct, overlaps, twin_images
@@ -16,6 +16,7 @@ from .operators import Operators
 MOST_ROUNDS = 16
 FIRST_STEPS, STEPS = 2, 4
 # Where bright beads are this many times the faint ones, their misfit hides those until the fit has converged further.
+# So does the misfit of very many beads.
 MIXED_SPREAD, MIXED_STEPS = 1.5, 7
 PROPOSAL_CHANCE = 0.4
 LEAST_GAIN = 0.05  # a round that lowers the noise by less is the last
@@ -70,8 +71,9 @@ def _solve_if_dense(operators: Operators, empty: Fit, guess: Fit | None) -> Fit 
         return None
     with operators.stopwatch("fit"):
         fit = operators.solver.evaluate(empty.hologram, beads)
-    fit = _finish(operators, _improve(operators, fit, Scatterers.none(), FIRST_STEPS)[0], MOST_ROUNDS)
-    return replace(fit, is_solved=True)
+    return _finish(
+        operators, _improve(operators, replace(fit, is_solved=True), Scatterers.none(), FIRST_STEPS)[0], MOST_ROUNDS
+    )
 
 
 def _needs_network(sampling: Sampling, empty: Fit) -> bool:
@@ -86,7 +88,9 @@ def _grow(operators: Operators, fit: Fit, rounds: int) -> Fit:
         before = fit
         with operators.stopwatch("peaks"):
             proposed = _propose(operators, before)
-        fit, added = _improve(operators, before, proposed, MIXED_STEPS if _is_mixed(before) else STEPS)
+        fit, added = _improve(
+            operators, before, proposed, MIXED_STEPS if _is_mixed(before) or before.is_solved else STEPS
+        )
         in_view = operators.sampling.in_view(fit.particles.xyz_um).sum()
         complete = added <= FEW_ADDED * in_view and fit.information > COMPLETE_SNR**2
         if complete or fit.noise.level > (1 - LEAST_GAIN) * before.noise.level:
@@ -111,8 +115,9 @@ def _propose(operators: Operators, fit: Fit) -> Scatterers:
     """The distinct peaks of the residual."""
     # Between voxels a peak reads low, and finding nothing at all must not be a stable state.
     least = least_amplitude(fit) * (1 if len(fit.particles) else 0.6)
-    peaks = plain_peaks(operators.backpropagator, fit, least, large_amplitude(fit))
-    return distinct(operators.model, fit, peaks, SAME_PEAK)
+    left = freedom(operators.sampling, fit) if fit.is_solved else 1  # of a missing bead's peak
+    peaks = plain_peaks(operators.backpropagator, fit, left * least, large_amplitude(fit))
+    return distinct(operators.model, fit, replace(peaks, amplitude=peaks.amplitude / left), SAME_PEAK)
 
 
 def _improve(operators: Operators, fit: Fit, proposed: Scatterers, steps: int) -> tuple[Fit, int]:
@@ -120,7 +125,7 @@ def _improve(operators: Operators, fit: Fit, proposed: Scatterers, steps: int) -
     with operators.stopwatch("fit"):
         moved = operators.solver.refine(fit, fit.particles + proposed, steps)
         merged, keep = prune(operators, fit, moved)
-        trial = operators.solver.evaluate(fit.hologram, merged[keep])
+        trial = replace(operators.solver.evaluate(fit.hologram, merged[keep]), is_solved=fit.is_solved)
     added = (keep & operators.sampling.in_view(merged.xyz_um))[len(fit.particles) :].sum()
     return (trial, int(added)) if trial.noise.level < fit.noise.level else (fit, 0)
 

@@ -11,7 +11,7 @@ from ....optics import Scatterers
 from ....rig import ERROR, PARTICLE, POSITION, particles_from
 from ..detect.peaks import Detect
 from ..fit.amplitudes import FLOOR, PAIR_AMPLITUDE, large_amplitude, least_amplitude
-from ..fit.crowding import HEAVY_DISCOUNT, snr_discount
+from ..fit.crowding import HEAVY_DISCOUNT, freedom, snr_discount
 from ..fit.gauss_newton import Fit
 from ..fit.operators import Operators
 from .diameters import Sizes, size_beads
@@ -25,7 +25,6 @@ SPHERE_SHARE = 0.85  # of an object's light, that one bead must have for the obj
 EDGE_SPOTS = 5  # in resolutions
 DEPTH_PER_TAPER = 0.3  # a sphere of another size is also a lens of another power, which shifts its focus
 ERROR_ALLOWANCE = 1.5  # neighbours share light, which a particle's own block of the fit does not know
-LEAST_FREEDOM = 0.3
 WANDER = 0.31  # other particles' light shifts a focus by this many radians of rim phase per unit of fringe contrast
 
 
@@ -53,9 +52,9 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
     # Past a heavy discount, `is_crowded` or message passing has judged the frame as a whole.
     snr = uncertainty.snr * (1 if fit.is_solved else max(snr_discount(sampling, fit), HEAVY_DISCOUNT))
     contrast = math.sqrt(max(fit.variance - fit.unexplained_variance, 0))
-    freedom = max(1 - 6 * len(parts) / sampling.independent_values, LEAST_FREEDOM)  # the fit has soaked up the rest
     error_um = np.hypot(
-        ERROR_ALLOWANCE / math.sqrt(freedom) * uncertainty.error_um, WANDER * contrast * sampling.radian_um
+        ERROR_ALLOWANCE / math.sqrt(freedom(sampling, fit)) * uncertainty.error_um,
+        WANDER * contrast * sampling.radian_um,
     )
     # Twice as bright as the rest, it is probably a pair within one focus; in focus, it overlaps its twin image.
     pair = abs(parts.amplitude) > PAIR_AMPLITUDE * large_amplitude(fit)

@@ -227,6 +227,6 @@ def test_what_cannot_work_is_refused(rig, shape, background, cause):
         Localiser(rig, [Frame(0, None, np.ones(shape))], background)
 
 
-def test_a_fit_that_jams_is_freed_by_perturbing_it():
+def test_a_frame_on_which_plain_rounds_would_jam_is_solved():
     shot = shoot(PUBLISHED, (1024, 1024), 2800)
     assert shot.score(Localiser(PUBLISHED, [shot.frame])(shot.frame)).jaccard > 0.9
