@@ -14,7 +14,7 @@ from .fit.gauss_newton import Fit, explained_share
 from .fit.operators import Operators
 from .fit.rounds import fit_frame
 from .fit.steady import SteadyFitter
-from .model import FrameFit
+from .model import FrameFit, is_same_hologram
 from .quality.candidates import Candidates, score_fit, score_network
 
 GATE_FRAMES = 10  # the gate follows the sample, so it is read at most this often, and in no short fit
@@ -47,16 +47,13 @@ class BeadModel:
         detect = self._detector.for_frame(operators, flat)
         empty, fit, was_short = self._fit_beads(hologram, detect, shifts_um)
         with stopwatch("report" if self._fit else "network"):
-            if crowded := self._crowding.judge(operators, empty, fit):
-                found = Candidates.none()
-            else:
+            crowded, found = self._crowding.judge(operators, empty, fit), Candidates.none()
+            if not crowded:
                 found = score_fit(operators, fit) if self._fit else score_network(operators, empty, detect)
             self._last = found
             if self._gate_due <= 0 and not was_short:
-                self._gate_due = GATE_FRAMES
-                self._gate = {
-                    f"gate_{at + 1}": it for at, it in enumerate(self._detector.gate(operators, flat, empty)[:3])
-                }
+                shares, self._gate_due = self._detector.gate(operators, flat, empty), GATE_FRAMES
+                self._gate = {f"gate_{number}": share for number, share in enumerate(shares[:3], 1)}
         self._gate_due -= 1
         explained = explained_share(empty, fit) if self._fit else math.nan
         is_judged = self._fit and not crowded
@@ -90,12 +87,7 @@ class BeadModel:
     def _fit_beads(self, hologram: Array, detect: Detect, shifts_um: np.ndarray | None) -> tuple[Fit, Fit, bool]:
         """The frame with no particles and with them, and whether the short fit was enough."""
         first, self._first, solver = self._first, None, self.operators.solver
-        if (
-            self._fit
-            and first
-            and first.hologram.shape == hologram.shape
-            and float(abs(first.hologram - hologram).max()) < 1e-5
-        ):
+        if self._fit and first and is_same_hologram(first.hologram, hologram):
             return solver.evaluate(hologram), first, False  # the estimate has fitted this very frame
         if not self._fit or self._crowding.is_remembered:
             empty = solver.evaluate(hologram)

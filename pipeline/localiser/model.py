@@ -25,6 +25,11 @@ class FrameFit:
     gate: dict[str, Any] = field(default_factory=dict)  # the weights of the network's experts, by column
 
 
+def is_same_hologram(one: Array, other: Array) -> bool:
+    """Return whether two holograms are of the same frame, so that a fit of one needs no repeating."""
+    return one.shape == other.shape and float(abs(one - other).max()) < 1e-5
+
+
 class SampleModel(Protocol):
     """Fits one frame after another, each starting from the last."""
 

@@ -100,24 +100,19 @@ def _put_back_foci(backpropagator: Backpropagator, fit: Fit, volume: Array) -> N
     """Add to the refocused residual each subtracted particle's own focus, but not the light that it sends further."""
     model, backend, sampling = backpropagator.model, backpropagator.backend, backpropagator.sampling
     (origin_um, voxel_um), per_ray = sampling.voxel_frame(), model.patch_information(fit.noise.weights)
-    inner_shape = np.array(volume.shape[1:]) - 2 * MARGIN
-    particles = fit.particles[abs(fit.particles.amplitude) > FAINTEST_PUT_BACK]
-    for start in range(0, len(particles), BATCH):
-        some = particles[start : start + BATCH]
-        exact = ((some.xyz_um - origin_um) / voxel_um).T[::-1, :, None]
-        voxels = [
-            np.rint(at).astype(np.intp) + np.arange(-reach, reach + 1) for at, reach in zip(exact, MARGIN, strict=True)
-        ]
-        foci = model.host_rays.foci(
-            some, per_ray, [(voxels[axis] - exact[axis]) * voxel_um[2 - axis] for axis in range(3)]
-        )
-        z, y, x = (
-            np.where((at >= 0) & (at < side), at + margin, -1)
-            for at, side, margin in zip(voxels, inner_shape, MARGIN, strict=True)
-        )
-        places = ((z[:, :, None] * volume.shape[2] + y[:, None])[..., None] * volume.shape[3]) + x[:, None, None]
-        inside = (z >= 0)[:, :, None, None] & (y >= 0)[:, None, :, None] & (x >= 0)[:, None, None]
-        places, foci = backend.upload(places[inside]), backend.upload(foci[inside])
+    exact = ((fit.particles.xyz_um - origin_um) / voxel_um)[:, ::-1]
+    nearest, sides = np.rint(exact).astype(np.intp), volume.shape[1:] - 2 * MARGIN
+    is_inside = ((nearest >= 0) & (nearest < sides)).all(axis=1)
+    (rows,) = np.nonzero(is_inside & (abs(fit.particles.amplitude) > FAINTEST_PUT_BACK))
+    for some in (rows[start : start + BATCH] for start in range(0, len(rows), BATCH)):
+        voxels = [nearest[some, axis, None] + np.arange(BLOCK[axis]) - MARGIN[axis] for axis in range(3)]
+        apart_um = [(voxels[axis] - exact[some, axis, None]) * voxel_um[2 - axis] for axis in range(3)]
+        foci = model.host_rays.foci(fit.particles[some], per_ray, apart_um)
+        block = voxels[0][:, :, None, None], voxels[1][:, None, :, None], voxels[2][:, None, None]
+        for along, side in zip(block, sides, strict=True):
+            foci *= (along >= 0) & (along < side)  # the margin stays empty
+        places = backend.upload(np.ravel_multi_index(tuple(map(np.add, block, MARGIN)), volume.shape[1:]).ravel())
+        foci = backend.upload(foci.ravel())
         backend.xp.add.at(volume[0].ravel(), places, foci.real)
         backend.xp.add.at(volume[1].ravel(), places, foci.imag)
 

@@ -17,7 +17,7 @@ MOST_ROUNDS = 16
 FIRST_STEPS, STEPS = 2, 4
 # Where bright beads are this many times the faint ones, their misfit hides those until the fit has converged further.
 # So does the misfit of very many beads.
-MIXED_SPREAD, MIXED_STEPS = 1.5, 7
+MIXED_SPREAD, MANY_STEPS = 1.5, 7
 PROPOSAL_CHANCE = 0.4
 LEAST_GAIN = 0.05  # a round that lowers the noise by less is the last
 FEW_ADDED = 0.02  # so is one that adds only this share of the particles in view,
@@ -25,7 +25,7 @@ COMPLETE_SNR = 25  # once the noise is too low to hide any more
 # Of one bead among all the others. Above these, plain peaks reach the same fit sooner.
 NETWORK_SNR, DENSE_SNR = 5.8, 6.2
 HOPELESS_SNR = 3.85  # with no tracks, message passing has solved no frame below 4
-SAME_PEAK, SAME_PARTICLE, SPLIT_PARTICLE = 0.1, 0.8, 0.25  # likenesses
+SAME_PEAK, SAME_PARTICLE, SPLIT_PARTICLE = 0.1, 0.8, 0.25  # overlaps
 
 
 def fit_frame(
@@ -71,9 +71,8 @@ def _solve_if_dense(operators: Operators, empty: Fit, guess: Fit | None) -> Fit 
         return None
     with operators.stopwatch("fit"):
         fit = operators.solver.evaluate(empty.hologram, beads)
-    return _finish(
-        operators, _improve(operators, replace(fit, is_solved=True), Scatterers.none(), FIRST_STEPS)[0], MOST_ROUNDS
-    )
+    fit, _ = _improve(operators, replace(fit, is_solved=True), Scatterers.none(), FIRST_STEPS)
+    return _finish(operators, fit, MOST_ROUNDS)
 
 
 def _needs_network(sampling: Sampling, empty: Fit) -> bool:
@@ -88,9 +87,8 @@ def _grow(operators: Operators, fit: Fit, rounds: int) -> Fit:
         before = fit
         with operators.stopwatch("peaks"):
             proposed = _propose(operators, before)
-        fit, added = _improve(
-            operators, before, proposed, MIXED_STEPS if _is_mixed(before) or before.is_solved else STEPS
-        )
+        steps = MANY_STEPS if _is_mixed(before) or before.is_solved else STEPS
+        fit, added = _improve(operators, before, proposed, steps)
         in_view = operators.sampling.in_view(fit.particles.xyz_um).sum()
         complete = added <= FEW_ADDED * in_view and fit.information > COMPLETE_SNR**2
         if complete or fit.noise.level > (1 - LEAST_GAIN) * before.noise.level:
@@ -104,7 +102,7 @@ def _is_mixed(fit: Fit) -> bool:
 
 
 def _add_network_proposals(operators: Operators, fit: Fit, detect: Detect) -> Fit:
-    """Add what the network sees in the residual."""
+    """Add what the network sees to an empty fit."""
     with operators.stopwatch("network"):
         peaks, _ = detect(fit, PROPOSAL_CHANCE)
     proposed = Scatterers.at(peaks.xyz_um, FIRST_SIZE * abs(peaks.amplitude).clip(0, 1))

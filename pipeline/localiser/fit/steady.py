@@ -102,12 +102,11 @@ class SteadyFitter:
         return distinct(self._operators.model, guess, found[is_apart[len(beads) :]], SAME_STREAK)
 
     def _due_batches(self, z_um: np.ndarray, moved_um: np.ndarray) -> list[PlaneBatch]:
-        sampling, batches = self._operators.sampling, self._operators.backpropagator.plane_batches
-        middles_um = self._middles_um
+        sampling, middles_um = self._operators.sampling, self._middles_um
+        batches = self._operators.backpropagator.plane_batches
         nearest = np.searchsorted((middles_um[1:] + middles_um[:-1]) / 2, z_um)
-        travel_um = np.bincount(nearest, moved_um, len(batches)) / np.bincount(nearest, None, len(batches)).clip(
-            1, None
-        )
+        counts = np.bincount(nearest, None, len(batches))
+        travel_um = np.bincount(nearest, moved_um, len(batches)) / counts.clip(1, None)
         allowed_um = RENEWED_SHARE * sampling.slope * abs(middles_um) + sampling.resolution_um
         self._staleness += np.maximum(travel_um / allowed_um, 1 / LONGEST_PERIOD)
         due = self._staleness >= 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....optics import Array, Backend, RadialModel, Sampling
 from ....rig import Rig
-from ..model import FrameFit
+from ..model import FrameFit, is_same_hologram
 from ..stopwatch import Stopwatch
 from .measurements import measure
 from .members import Members
@@ -29,7 +29,7 @@ class SphereModel:
         """Explain a hologram. `shifts_um` is how far each object of the last fit should have moved, if known."""
         solver, last = self.solver, self.last
         with self.stopwatch("fit"):
-            if last and float(abs(last.hologram - hologram).max()) < 1e-5:  # the estimate has fitted this very frame
+            if last and is_same_hologram(last.hologram, hologram):  # the estimate has fitted this very frame
                 fit = last
             else:
                 self.last = fit = self.fitter.fit(hologram, last and _expected(last, shifts_um))
