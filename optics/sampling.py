@@ -82,6 +82,11 @@ class Sampling:
         """A particle's cone of light widens by this radius per µm of depth."""
         return float(self.light.slope(self.band_k))
 
+    @cached_property
+    def narrowness(self) -> float:
+        """The radius of the deepest cone, over the view's shorter side. Above 1 the view holds only a sliver of it."""
+        return self.slope * max(abs(self.z_min_um), abs(self.z_max_um)) / min(self.view_um)
+
     @property
     def resolution_um(self) -> float:
         """Half the period of the finest fringe in the band, which is λ / 2NA for a whole pupil."""

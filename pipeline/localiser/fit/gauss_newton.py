@@ -108,6 +108,8 @@ class GaussNewton:
         self.model, self.backend, sampling = model, model.backend, model.sampling
         self.residuals = ResidualSpectrum(model)
         self._units = np.array([1, *sampling.radian_um, 1, sampling.radian_um[2]])
+        # In a narrow view, even a bead in its middle has only a part of a whole cone's information.
+        self._damping = DAMPING / float(np.clip(sampling.narrowness**2, 1, 10))
         self._largest_step = self.backend.upload((LARGEST_STEP * self._units)[:, None])
 
     def evaluate(self, hologram: Array, particles: Scatterers | None = None) -> Fit:
@@ -141,7 +143,7 @@ class GaussNewton:
         padded, present = self._padded(particles)
         # A particle that is still growing must not take the long steps that its present amplitude would allow.
         scale = np.maximum(abs(padded.amplitude), 0.5 * np.median(abs(particles.amplitude)))
-        arguments = padded, present, scale, 2 * fit.noise.weights, self._priors(fit, DAMPING), rates, momentum
+        arguments = padded, present, scale, 2 * fit.noise.weights, self._priors(fit, self._damping), rates, momentum
         moved, blocks, unexplained, residual, powers = self._descend(hologram, *arguments)
 
         def finish(xyz_um: Array, amplitude: Array, taper_um: Array, blocks: Array, powers: Array) -> Fit:

@@ -16,7 +16,7 @@ from .operators import Operators
 MOST_ROUNDS = 16
 FIRST_STEPS, STEPS = 2, 4
 # Where bright beads are this many times the faint ones, their misfit hides those until the fit has converged further.
-# So does the misfit of very many beads.
+# So does the misfit of very many beads, and depth is slow to converge in a narrow view.
 MIXED_SPREAD, MANY_STEPS = 1.5, 7
 PROPOSAL_CHANCE = 0.4
 LEAST_GAIN = 0.05  # a round that lowers the noise by less is the last
@@ -77,8 +77,7 @@ def _solve_if_dense(operators: Operators, empty: Fit, guess: Fit | None) -> Fit 
 
 def _needs_network(sampling: Sampling, empty: Fit) -> bool:
     """Whether plain peaks would mislead: among many beads, or where the view holds only a sliver of a bead's cone."""
-    deepest_um = max(sampling.z_max_um, -sampling.z_min_um)
-    return empty.information < NETWORK_SNR**2 or min(sampling.view_um) < sampling.slope * deepest_um
+    return empty.information < NETWORK_SNR**2 or sampling.narrowness > 1
 
 
 def _grow(operators: Operators, fit: Fit, rounds: int) -> Fit:
@@ -87,7 +86,7 @@ def _grow(operators: Operators, fit: Fit, rounds: int) -> Fit:
         before = fit
         with operators.stopwatch("peaks"):
             proposed = _propose(operators, before)
-        steps = MANY_STEPS if _is_mixed(before) or before.is_solved else STEPS
+        steps = MANY_STEPS if _is_mixed(before) or before.is_solved or operators.sampling.narrowness > 1 else STEPS
         fit, added = _improve(operators, before, proposed, steps)
         in_view = operators.sampling.in_view(fit.particles.xyz_um).sum()
         complete = added <= FEW_ADDED * in_view and fit.information > COMPLETE_SNR**2
