@@ -16,7 +16,7 @@ from .kernels import compiled
 from .vectors import LANES, aligned_zeros, load_rows, prefetch, store, transposed
 
 
-class Plan(NamedTuple):
+class FFTPlan(NamedTuple):
     """The tables of one transform. Each pass joins transforms of length `span` into ones `radix` times as long."""
 
     sign: int
@@ -42,7 +42,7 @@ def transform(array: np.ndarray, axes: tuple[int, ...], sign: int, normalise: bo
 
 
 @cache
-def plan(length: int, sign: int = -1, normalise: bool = False) -> Plan:
+def plan(length: int, sign: int = -1, normalise: bool = False) -> FFTPlan:
     """Return the plan for a length that `suits`."""
     radices, order = _radices(length), np.zeros(1, np.intp)
     starts, twiddles = np.zeros((len(radices), length), np.intp), np.zeros((len(radices), length), complex)
@@ -55,7 +55,7 @@ def plan(length: int, sign: int = -1, normalise: bool = False) -> Plan:
     twiddles[-1] /= length if normalise else 1
     real, imaginary = np.real(twiddles), np.imag(twiddles)
     parts = np.stack([real, real, -imaginary, imaginary], axis=2).astype(np.float32)
-    return Plan(sign, np.array(radices, np.intp), np.argsort(order), order[:: radices[0]].copy(), starts, parts)
+    return FFTPlan(sign, np.array(radices, np.intp), np.argsort(order), order[:: radices[0]].copy(), starts, parts)
 
 
 @cache
@@ -68,7 +68,7 @@ def _radices(length: int) -> tuple[int, ...]:
 
 
 @compiled
-def transform_lines(flat: np.ndarray, inner: int, plan: Plan) -> None:
+def transform_lines(flat: np.ndarray, inner: int, plan: FFTPlan) -> None:
     """Transform in place every line whose samples lie `inner` apart. Compiled code can call this."""
     places, length = plan.places, len(plan.places)
     work, lines = aligned_zeros(LANES * length), len(flat) // length
@@ -103,7 +103,7 @@ def transform_lines(flat: np.ndarray, inner: int, plan: Plan) -> None:
 
 
 @compiled
-def _passes(plan: Plan, work: np.ndarray, flat: np.ndarray, start: int, inner: int) -> None:
+def _passes(plan: FFTPlan, work: np.ndarray, flat: np.ndarray, start: int, inner: int) -> None:
     """Transform the columns of `flat` that begin at `start`; or, if `inner` is 0, what is in its places in `work`."""
     length, span = len(plan.places), 1
     for stage in range(len(plan.radices)):

@@ -13,7 +13,7 @@ import numpy as np
 
 from .algebra import product
 from .arrays import Array, Backend
-from .fft import Plan, plan, transform_lines
+from .fft import FFTPlan, plan, transform_lines
 from .kernels import compiled
 from .vectors import LANES, aligned_zeros, load, multiplied, store, summed, times
 
@@ -57,7 +57,7 @@ def overlaps_of_patches(
     return product(backend, product(backend, columns, patches), rows.swapaxes(1, 2))
 
 
-def _plans(planes: np.ndarray) -> list[Plan]:
+def _plans(planes: np.ndarray) -> list[FFTPlan]:
     return [plan(length) for length in planes.shape[1:]]
 
 
@@ -102,8 +102,8 @@ def _spectrum(
     corners: np.ndarray,
     columns: np.ndarray,
     rows: np.ndarray,
-    down: Plan,
-    across: Plan,
+    down: FFTPlan,
+    across: FFTPlan,
 ) -> np.ndarray:
     _, height, width = filters.shape
     flat, total = aligned_zeros(height * width), aligned_zeros(height * width)
@@ -140,8 +140,8 @@ def _overlaps(
     corners: np.ndarray,
     columns: np.ndarray,
     rows: np.ndarray,
-    down: Plan,
-    across: Plan,
+    down: FFTPlan,
+    across: FFTPlan,
     sums: np.ndarray,
 ) -> None:
     (height, width), side, values = spectrum.shape, rows.shape[2], spectrum.reshape(-1)

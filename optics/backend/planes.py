@@ -4,7 +4,7 @@
 import numpy as np
 
 from .arrays import Array, Backend
-from .fft import Plan, plan, transform_lines
+from .fft import FFTPlan, plan, transform_lines
 from .kernels import compiled
 from .vectors import LANES, aligned_zeros
 
@@ -43,8 +43,8 @@ def _peaks(
     step: np.ndarray,
     bars_y: np.ndarray,
     bars_x: np.ndarray,
-    down: Plan,
-    across: Plan,
+    down: FFTPlan,
+    across: FFTPlan,
 ) -> np.ndarray:
     """One complex transform gives two real planes, the second as its imaginary part."""
     (height, width), count = spectrum.shape, bars_y.shape[1]

@@ -1,6 +1,6 @@
 """From a frame to its particles: background, proposals, the model fit and self-calibration."""
 
-from .detect.detectors import Detector, open_detector
+from .detect.detectors import Detector, one_look, open_detector
 from .detect.network_inputs import NetworkInputs, gather_network_inputs
 from .detect.peaks import Detect
 from .estimate.first_estimate import FEW_PARTICLES, typical_particles
@@ -40,6 +40,7 @@ __all__ = [
     "measure",
     "nearest_sphere",
     "one_blas_thread",
+    "one_look",
     "open_detector",
     "pattern_overlap",
     "saturated_share",

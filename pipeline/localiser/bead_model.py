@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...optics import Array, Scatterers
-from .detect.detectors import Detector
+from .detect.detectors import Detector, one_look
 from .detect.peaks import Detect
 from .fit.amplitudes import are_alike
 from .fit.crowding import CrowdingWatch
@@ -15,7 +15,7 @@ from .fit.operators import Operators
 from .fit.rounds import fit_frame
 from .fit.steady import SteadyFitter
 from .model import FrameFit, is_same_hologram
-from .quality.candidates import Candidates, score_fit, score_network
+from .quality.candidates import REPORTED, Candidates, score_fit, score_network
 
 GATE_FRAMES = 10  # the gate follows the sample, so it is read at most this often, and in no short fit
 KEPT = 0.5  # of what sets a bead apart from the others; the rest was the speckle that lit it in that frame
@@ -48,8 +48,10 @@ class BeadModel:
         empty, fit, was_short = self._fit_beads(hologram, detect, shifts_um)
         with stopwatch("report" if self._fit else "network"):
             crowded, found = self._crowding.judge(operators, empty, fit), Candidates.none()
-            if not crowded:
-                found = score_fit(operators, fit) if self._fit else score_network(operators, empty, detect)
+            if not self._fit:
+                found = score_network(operators, empty, *one_look(self._detector, operators, flat, empty, REPORTED))
+            elif not crowded:
+                found = score_fit(operators, fit)
             self._last = found
             if self._gate_due <= 0 and not was_short:
                 shares, self._gate_due = self._detector.gate(operators, flat, empty), GATE_FRAMES

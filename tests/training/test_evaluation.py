@@ -73,6 +73,7 @@ def test_a_table_that_cannot_be_scored_is_refused(table, cause):
         call("evaluate", "found.csv", "--truth", "truth.csv")
 
 
+@pytest.mark.timeout(400)  # UMAP compiles itself first
 def test_the_shipped_network_is_evaluated():
     call("evaluate", "-o", "out", "--frames", "3", "--device", "cpu")
     scores = pd.read_csv("out/scores.csv").set_index(["value", "network", "method"]).sort_index()

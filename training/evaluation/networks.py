@@ -19,6 +19,7 @@ from ...pipeline.localiser import (
     Operators,
     gather_network_inputs,
     one_blas_thread,
+    one_look,
     open_detector,
     suppress_non_maxima,
 )
@@ -73,6 +74,7 @@ class NoNetwork:
     """No network, so that plain peaks make every proposal."""
 
     name = note = ""
+    informed = False
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
         """Return a detector that proposes nothing."""
@@ -122,7 +124,7 @@ def _one_look(
     for simulated in case.holograms:
         flat = backend.upload(simulated.frame.pixels)
         empty = operators.solver.evaluate(operators.hologram(flat))
-        found.append(detector.for_frame(operators, flat)(empty, REPORTED)[0].xyz_um)
+        found.append(one_look(detector, operators, flat, empty, REPORTED)[0].xyz_um)
         shares.append(detector.gate(operators, flat, empty))
     return found, np.mean(shares, axis=0).tolist()
 
@@ -153,6 +155,6 @@ def score_on_scenes(weights: Sequence[Path], source: SceneSource, scenes: int = 
         empty = operators.solver.evaluate(operators.hologram(scene.flat))
         tolerance_um = tuple(operators.sampling.voxel_frame()[1] * HIT_VOXELS)
         for number, detector in enumerate(detectors):
-            found = detector.for_frame(operators, scene.flat)(empty, REPORTED)[0]
+            found = one_look(detector, operators, scene.flat, empty, REPORTED)[0]
             totals[number] += score(found.xyz_um, scene.truth_um, tolerance_um)
     return totals

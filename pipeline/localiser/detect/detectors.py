@@ -19,6 +19,7 @@ class Detector(Protocol):
 
     name: str  # of its runtime, as the user is told
     note: str  # why a quicker one is not used, if there is one
+    informed: bool  # whether it is told the noise level, and so can read a `cleared` volume
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
         """Return the function that proposes particles in this flat-fielded frame."""
@@ -27,6 +28,13 @@ class Detector(Protocol):
     def gate(self, operators: Operators, flat: Array, empty: Fit) -> list[float]:
         """Return how much each expert counts for this frame."""
         ...
+
+
+def one_look(
+    detector: Detector, operators: Operators, flat: Array, empty: Fit, least_chance: float
+) -> tuple[Scatterers, np.ndarray]:
+    """Return what the network alone sees in a frame, and its chances. A fit's own rounds need no light cleared."""
+    return detector.for_frame(operators, flat)(cleared(operators, empty) if detector.informed else empty, least_chance)
 
 
 def open_detector(path: Path, backend: Backend) -> Detector:
@@ -44,14 +52,13 @@ class SmallDetector:
 
     def __init__(self, weights: Weights, backend: Backend) -> None:
         self._gate, self._runtime = OnnxGate(weights), choose_runtime(backend, weights)
-        self.name, self.note, self._informed = self._runtime.name, self._runtime.note, weights.design.informed
+        self.name, self.note, self.informed = self._runtime.name, self._runtime.note, weights.design.informed
 
     def for_frame(self, operators: Operators, flat: Array) -> Detect:
-        """Return the function that proposes particles. It reads the empty fit's residual, and not the frame."""
+        """Return the function that proposes particles. It reads the fit's residual, and not the frame."""
 
-        def detect(empty: Fit, least_chance: float) -> tuple[Scatterers, np.ndarray]:
-            seen = cleared(operators, empty) if self._informed else empty
-            inputs = gather_network_inputs(operators.backpropagator, seen, self._informed)
+        def detect(fit: Fit, least_chance: float) -> tuple[Scatterers, np.ndarray]:
+            inputs = gather_network_inputs(operators.backpropagator, fit, self.informed)
             return network_peaks(operators.backpropagator, self._runtime, inputs, least_chance)
 
         return detect

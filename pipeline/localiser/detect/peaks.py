@@ -13,7 +13,7 @@ from ..fit.gauss_newton import Fit
 from ..fit.neighbours import SAME_FOCUS, suppress_non_maxima
 from .network_inputs import NetworkInputs
 
-# What a network sees in a frame, given its empty fit: the particles of at least some chance, and their chances.
+# What a network sees in a frame's empty or `cleared` fit: the particles of at least some chance, and their chances.
 Detect: TypeAlias = Callable[[Fit, float], tuple[Scatterers, np.ndarray]]
 
 THRESHOLD_SNR = 4.2  # noise passes this a few dozen times in ten million voxels, and the fit removes those

@@ -12,6 +12,8 @@ from .peaks import Detect
 class PublishedDetector:
     """A V-net that reads the whole refocused volume."""
 
+    informed = False
+
     def __init__(self, weights: Weights, backend: Backend) -> None:
         device, self.name, self.note = networks.torch_device(backend)
         network = networks.network_from(weights).to(device)

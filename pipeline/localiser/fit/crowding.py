@@ -9,7 +9,7 @@ from .gauss_newton import Fit
 from .operators import Operators
 
 NOISE_GAIN = 22  # the χ² that one more particle takes from pure noise, at the best of a million places
-HEAVY_DISCOUNT, LIGHT_DISCOUNT = 0.56, 0.7
+HEAVY_DISCOUNT, LIGHT_DISCOUNT = 0.56, 0.8
 SOUND_SNR = 9  # discounted; in simulation, nine in ten particles are real in a crowded fit whose typical one has this
 SPECKLE_SNR = 4.2  # discounted; it is the threshold of the search, so such particles are no more than its luck
 LEAST_FREEDOM = 0.3  # the priors, and the slivers through which outside beads are seen, bind the rest

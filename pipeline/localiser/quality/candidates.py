@@ -9,7 +9,6 @@ from scipy.special import expit, ndtr
 
 from ....optics import Scatterers
 from ....rig import ERROR, PARTICLE, POSITION, particles_from
-from ..detect.peaks import Detect
 from ..fit.amplitudes import FLOOR, PAIR_AMPLITUDE, large_amplitude, least_amplitude
 from ..fit.crowding import HEAVY_DISCOUNT, freedom, snr_discount
 from ..fit.gauss_newton import Fit
@@ -83,9 +82,8 @@ def score_fit(operators: Operators, fit: Fit) -> Candidates:
     )
 
 
-def score_network(operators: Operators, empty: Fit, detect: Detect) -> Candidates:
-    """Return the objects that the network alone finds."""
-    parts, chance = detect(empty, REPORTED)
+def score_network(operators: Operators, empty: Fit, parts: Scatterers, chance: np.ndarray) -> Candidates:
+    """Return the objects that the network alone has found, with these chances."""
     error_um = operators.solver.uncertainty(empty, parts).error_um
     # The network places a particle to about a tenth of a voxel, however clear it is.
     error_um = np.hypot(error_um, 0.1 * operators.sampling.voxel_frame()[1])

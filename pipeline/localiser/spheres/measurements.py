@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from ....rig import ERROR, POSITION, particles_from
 from ..quality.diameters import WORST_INDEX, WORST_SIZE
-from .members import NEARBY_GHOST, TOUCHING, Members, ghosts, touching
+from .members import NEARBY_GHOST, Members, ghosts, specks
 from .outlines import depth_of_focus_um, extents
 from .profiles import MISFIT_MODES
 from .shapes import join_parts
@@ -71,8 +71,7 @@ def measure(solver: SphereSolver, fit: SphereFit) -> np.ndarray:
     )
     rows["confidence"][is_rim | ghosts(solver.spectra, members, is_cut | is_misfit | members.outlined)] = 0
     # The last round may leave a clump with no outline, such as a smeared bead with a speck at each end.
-    is_part = touching(solver.spectra, members, TOUCHING)[1] & (members.gain[:, None] < members.gain / 2)
-    rows["confidence"][is_part.any(axis=1)] = 0
+    rows["confidence"][specks(solver.spectra, members)] = 0
     # Where light is left unexplained, as from beyond the view, what is far fainter than the rest is part of that.
     is_clear = model.sampling.in_view(unknowns) & (members.gain >= 0.01 * members.gain.max())
     is_faint = members.gain < NEARBY_GHOST * (np.median(members.gain[is_clear]) if is_clear.any() else 0)

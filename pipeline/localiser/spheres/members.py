@@ -14,7 +14,7 @@ AXIAL_GHOST, NEARBY_GHOST = 0.1, 0.03
 SHAPELESS_GHOST = 0.01  # an outline can take up any misfit, even that of a sphere that fits well
 # What is tried next for a sphere whose misfit shows as a focus: a new search, a neighbour, an outline, and nothing.
 SEARCH_NEXT, NEIGHBOUR_NEXT, OUTLINE_NEXT, SETTLED = 0, 1, 2, 4
-TOUCHING = 1.2  # between the centres of the parts of a clump, in their images' widths
+TOUCHING = 1.2  # in diameters between the centres of the parts of a clump
 LATTICE_TOLERANCE = 0.03
 
 
@@ -54,16 +54,27 @@ class Members(Columns):
 
 
 def touching(spectra: SphereSpectra, members: Members, gap: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return two (n, n) masks of the stronger spheres that are nearer to each than `gap` times their images' width.
+    """Return two (n, n) masks of the stronger spheres that are nearer to each than `gap` times their mean diameter.
 
     The first is as seen along the axis. The second holds those that cannot be told apart in depth either.
     """
-    unknowns = members.unknowns
-    size_um = np.hypot(spectra.apparent_um(unknowns), spectra.model.resolution_um)
-    reach_um = (size_um[:, None] + size_um) / 2
+    unknowns, size_um = members.unknowns, spectra.apparent_um(members.unknowns)
+    reach_um = np.maximum((size_um[:, None] + size_um) / 2, spectra.model.resolution_um)
     apart_um = abs(unknowns[:, None, :3] - unknowns[:, :3])
     over = (np.hypot(apart_um[..., 0], apart_um[..., 1]) < gap * reach_um) & (members.gain[:, None] < members.gain)
     return over, over & (apart_um[..., Z] < depth_of_focus_um(spectra.model, reach_um) / 2)
+
+
+def specks(spectra: SphereSpectra, members: Members) -> np.ndarray:
+    """Return which spheres have under half the χ² of one whose image their own overlaps, at about the same depth."""
+    width_um = np.hypot(spectra.apparent_um(members.unknowns), spectra.model.resolution_um)
+    reach_um, apart_um = (
+        (width_um[:, None] + width_um) / 2,
+        abs(members.unknowns[:, None, :3] - members.unknowns[:, :3]),
+    )
+    near = np.hypot(apart_um[..., 0], apart_um[..., 1]) < TOUCHING * reach_um
+    near &= apart_um[..., Z] < depth_of_focus_um(spectra.model, reach_um) / 2
+    return (near & (members.gain[:, None] < members.gain / 2)).any(axis=1)
 
 
 def parts_of(spectra: SphereSpectra, members: Members, row: int) -> np.ndarray:
