@@ -74,7 +74,7 @@ def specks(spectra: SphereSpectra, members: Members) -> np.ndarray:
     )
     near = np.hypot(apart_um[..., 0], apart_um[..., 1]) < TOUCHING * reach_um
     near &= apart_um[..., Z] < depth_of_focus_um(spectra.model, reach_um) / 2
-    return (near & (members.gain[:, None] < members.gain / 2)).any(axis=1)
+    return np.count_nonzero(near & (members.gain[:, None] < members.gain / 2), axis=1) > 0
 
 
 def parts_of(spectra: SphereSpectra, members: Members, row: int) -> np.ndarray:
